@@ -1,0 +1,25 @@
+//! Forebay's one door to storage. Every call blocks and nothing is generic, so that no async or
+//! SlateDB code is compiled into the engine.
+//!
+//! A [`Disk`] is the file system, real or simulated. [`Objects`] are whole files that appear
+//! atomically. A [`Store`] holds sorted rows in objects, with checkpoints.
+
+mod checkpoint;
+mod disk;
+mod error;
+mod ledger;
+mod lsm;
+mod objects;
+mod read;
+mod rows;
+mod scan;
+mod store;
+
+pub use bytes::Bytes;
+pub use checkpoint::Checkpoint;
+pub use disk::{DirEntry, Disk, DiskReader, DiskWriter, Fault, MemoryDisk, OsDisk};
+pub use error::Error;
+pub use objects::Objects;
+pub use rows::Rows;
+pub use scan::Scan;
+pub use store::{PendingCheckpoint, Store, StoreOptions};
