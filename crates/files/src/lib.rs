@@ -1,0 +1,22 @@
+//! Forebay's file layer: from a path to typed records, and from typed rows back to bytes.
+//!
+//! A [`FileSet`] finds files, knows each by its content, and cuts it into [`Chunk`]s of whole
+//! records. Any thread can parse a chunk. [`Positions`] say where to go on after a restart.
+//! Nothing here reads the clock, and the size of a chunk never changes a result.
+
+mod content;
+mod cutting;
+mod error;
+mod options;
+mod parsing;
+mod record_type;
+mod rules;
+mod tracking;
+mod writing;
+
+pub use error::{BadRecord, Error};
+pub use options::{Format, Input, ReadOptions};
+pub use parsing::Chunk;
+pub use record_type::{fields_of, wants_text};
+pub use tracking::{Change, Cut, FileSet, Positions};
+pub use writing::RowWriter;
