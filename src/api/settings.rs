@@ -1,0 +1,236 @@
+//! How a job is run. Each setting is also a standard flag.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use forebay_files::ReadOptions;
+
+use crate::state::key::GROUPS;
+use crate::{Control, Error, Result};
+
+/// What a job does at the end of its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AtEnd {
+    /// Keeps a savepoint, then runs final visits, fires all timers and expires all entries.
+    Finish,
+    /// Commits and returns, with windows and timers left open.
+    Pause,
+    /// Waits for more.
+    Follow,
+}
+
+/// What a job does with a record that cannot be read, handled or written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnError {
+    /// Stops with a message. What was committed stays.
+    Stop,
+    /// Sets the record aside with its cause, and goes on.
+    Divert,
+}
+
+/// What a sink does when it holds output that is not from this state's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExistingOutput {
+    /// Refuses to start.
+    Refuse,
+    /// Deletes that output.
+    Replace,
+    /// Keeps it, and adds to it.
+    Append,
+}
+
+/// The settings of a run. See `docs/running.md` for each one's flag.
+#[derive(Clone)]
+#[must_use]
+pub struct Settings {
+    pub(crate) input: Option<PathBuf>,
+    /// What to read when no input is named.
+    pub(crate) sample: Option<(&'static str, &'static [u8])>,
+    pub(crate) reading: ReadOptions,
+    pub(crate) output: Option<PathBuf>,
+    pub(crate) csv_output: bool,
+    pub(crate) aside: Option<PathBuf>,
+    pub(crate) state: Option<PathBuf>,
+    pub(crate) workers: Option<usize>,
+    pub(crate) delay: Option<Duration>,
+    pub(crate) commit_every: Duration,
+    pub(crate) memory: usize,
+    pub(crate) batch_size: Option<usize>,
+    pub(crate) at_end: Option<AtEnd>,
+    pub(crate) on_error: OnError,
+    pub(crate) max_late: Option<f64>,
+    pub(crate) max_rejected: Option<f64>,
+    pub(crate) existing_output: ExistingOutput,
+    pub(crate) savepoint: Option<String>,
+    pub(crate) restore: Option<String>,
+    pub(crate) keep_commits: Option<Duration>,
+    pub(crate) flags: BTreeMap<String, Option<String>>,
+    pub(crate) control: Control,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            input: None,
+            sample: None,
+            reading: ReadOptions::default(),
+            output: None,
+            csv_output: false,
+            aside: None,
+            state: None,
+            workers: None,
+            delay: None,
+            commit_every: Duration::from_secs(1),
+            memory: 1 << 30,
+            batch_size: None,
+            at_end: None,
+            on_error: OnError::Stop,
+            max_late: None,
+            max_rejected: None,
+            existing_output: ExistingOutput::Refuse,
+            savepoint: None,
+            restore: None,
+            keep_commits: None,
+            flags: BTreeMap::new(),
+            control: Control::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The defaults: temporary state, one worker per core, and a commit each second.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The file or folder that [`Job::input`](crate::Job::input) reads. `-` is standard input.
+    pub fn input(self, path: impl Into<PathBuf>) -> Self {
+        Self { input: Some(path.into()), ..self }
+    }
+
+    /// The folder that [`Job::output`](crate::Job::output) writes to. Without one, it prints.
+    pub fn output(self, folder: impl Into<PathBuf>) -> Self {
+        Self { output: Some(folder.into()), ..self }
+    }
+
+    /// The folder for `late/` and `rejected/`. The default is the output folder, or else `aside/`
+    /// in the state folder.
+    pub fn aside(self, folder: impl Into<PathBuf>) -> Self {
+        Self { aside: Some(folder.into()), ..self }
+    }
+
+    /// Where state is kept. Running again with the same folder resumes.
+    pub fn state(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state: Some(folder.into()), ..self }
+    }
+
+    /// The number of worker threads, from 1 to 128. It may change between runs.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    /// Overrides the delay of every source that has one.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay: Some(delay), ..self }
+    }
+
+    /// The length of an epoch.
+    pub fn commit_every(self, commit_every: Duration) -> Self {
+        Self { commit_every, ..self }
+    }
+
+    /// The budget in bytes for state, timers and buffers.
+    pub fn memory(self, memory: usize) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// About how many records a worker takes on at once. By default it adapts to the job's speed.
+    pub fn batch_size(self, records: usize) -> Self {
+        Self { batch_size: Some(records.max(1)), ..self }
+    }
+
+    /// What to do at the end of input. The default is to finish, or to follow a live source.
+    pub fn at_end(self, at_end: AtEnd) -> Self {
+        Self { at_end: Some(at_end), ..self }
+    }
+
+    /// What to do with bad input.
+    pub fn on_error(self, on_error: OnError) -> Self {
+        Self { on_error, ..self }
+    }
+
+    /// Fails the run if more than this share of records, from 0 to 1, is late.
+    pub fn max_late(self, share: f64) -> Self {
+        Self { max_late: Some(share), ..self }
+    }
+
+    /// Fails the run if more than this share of records, from 0 to 1, is rejected.
+    pub fn max_rejected(self, share: f64) -> Self {
+        Self { max_rejected: Some(share), ..self }
+    }
+
+    /// What sinks do with output that is not from this state's history.
+    pub fn existing_output(self, existing_output: ExistingOutput) -> Self {
+        Self { existing_output, ..self }
+    }
+
+    /// Keeps the commit at which this run pauses, or begins to finish, under a name.
+    pub fn savepoint(self, name: impl Into<String>) -> Self {
+        Self { savepoint: Some(name.into()), ..self }
+    }
+
+    /// Goes back to a savepoint by name, or to a kept commit by number or time.
+    pub fn restore(self, point: impl Into<String>) -> Self {
+        Self { restore: Some(point.into()), ..self }
+    }
+
+    /// Keeps commits for this long, to go back to. It is stored, and holds until it is set again.
+    pub fn keep_commits(self, age: Duration) -> Self {
+        Self { keep_commits: Some(age), ..self }
+    }
+
+    /// Sets one of the job's own flags, as [`Job::option`](crate::Job::option) and
+    /// [`Job::switch`](crate::Job::switch) read them. A switch is on whatever its value.
+    pub fn flag(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.flags.insert(name.into(), Some(value.into()));
+        self
+    }
+
+    /// A handle by which to pause the job and hear its notices.
+    pub fn control(self, control: Control) -> Self {
+        Self { control, ..self }
+    }
+
+    pub(crate) fn worker_count(&self) -> usize {
+        let cores =
+            || std::thread::available_parallelism().map_or(1, usize::from).min(usize::from(GROUPS));
+        self.workers.unwrap_or_else(cores)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if !(1..=usize::from(GROUPS)).contains(&self.worker_count()) {
+            return Err(Error::usage(format_args!("--workers must be from 1 to {GROUPS}")));
+        }
+        if self.state.is_none() && (self.savepoint.is_some() || self.restore.is_some()) {
+            return Err(Error::usage("--savepoint and --restore need --state"));
+        }
+        match &self.savepoint {
+            Some(name) if !is_plain_name(name) || !name.starts_with(char::is_alphabetic) => {
+                Err(Error::usage(format_args!(
+                    "--savepoint {name:?}: a name starts with a letter, and has only letters, digits, '-', '_' and '.'"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether a name is safe as a file's name on any system.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    plain && !name.is_empty() && !name.starts_with('.') && name.len() <= 100
+}

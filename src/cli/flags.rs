@@ -1,0 +1,232 @@
+//! The standard flags, and their reading into [`Settings`].
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, ValueParser};
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use forebay_files::Format;
+
+use crate::{AtEnd, ExistingOutput, OnError, Settings};
+
+fn flag(
+    name: &'static str,
+    value: &'static str,
+    help: &'static str,
+    parser: impl Into<ValueParser>,
+) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help).value_parser(parser.into())
+}
+
+fn choice<const N: usize>(
+    name: &'static str,
+    values: [&'static str; N],
+    help: &'static str,
+) -> Arg {
+    flag(name, "CHOICE", help, PossibleValuesParser::new(values))
+}
+
+pub(super) fn standard() -> impl Iterator<Item = Arg> {
+    let (path, text) = (|| value_parser!(PathBuf), || value_parser!(String));
+    let running = [
+        flag("input", "PATH", "A file, a folder, or - for standard input", path()),
+        flag("output", "DIR", "The folder for committed output [default: print it]", path()),
+        flag(
+            "state",
+            "DIR",
+            "Where state is kept; running again with the same one resumes",
+            path(),
+        ),
+        flag("workers", "N", "Worker threads [default: one per core]", value_parser!(usize)),
+        flag("delay", "TIME", "Overrides the sources' allowed disorder, such as 24h", duration),
+        flag("commit-every", "TIME", "The epoch length [default: 1s]", duration),
+        flag("memory", "SIZE", "The budget for state, timers and buffers [default: 1GiB]", memory),
+        choice(
+            "at-end",
+            ["finish", "pause", "follow"],
+            "What to do at the end of input [default: finish, for files]",
+        ),
+        choice(
+            "output-format",
+            ["jsonl", "csv"],
+            "The format of files under --output [default: jsonl]",
+        ),
+    ];
+    let bad_input = [
+        choice("on-error", ["stop", "divert"], "What to do with a bad record [default: stop]"),
+        flag(
+            "aside",
+            "DIR",
+            "The folder for late/ and rejected/ [default: --output, or aside/ in --state]",
+            path(),
+        ),
+        flag(
+            "max-late",
+            "PERCENT",
+            "Fail if more of the records than this are late, such as 5%",
+            share,
+        ),
+        flag(
+            "max-rejected",
+            "PERCENT",
+            "Fail if more of the records than this are rejected",
+            share,
+        ),
+    ];
+    let going_back = [
+        flag(
+            "savepoint",
+            "NAME",
+            "Keep the commit at which this run pauses or begins to finish",
+            text(),
+        ),
+        flag(
+            "keep-commits",
+            "TIME",
+            "Keep commits for this long, such as 2d; later runs remember it",
+            duration,
+        ),
+        flag(
+            "restore",
+            "POINT",
+            "Go back to a savepoint's name, or a kept commit's number or time",
+            text(),
+        ),
+        choice(
+            "existing-output",
+            ["refuse", "replace", "append"],
+            "What to do with output that this state did not lead to [default: refuse]",
+        ),
+    ];
+    let reading = [
+        flag("format", "FORMAT", "csv, tsv, jsonl, json or text [default: by extension]", format),
+        flag("delimiter", "CHAR", "The character between CSV cells, or tab", delimiter),
+        flag("encoding", "NAME", "The text encoding, such as windows-1252", text()),
+        flag("time-format", "FORMAT", "A strftime pattern, unix-s, unix-ms or unix-us", text()),
+        flag("time-zone", "ZONE", "The zone of times with no offset [default: UTC]", text())
+            .allow_hyphen_values(true),
+        flag("decimal-mark", "CHAR", "The mark before a fraction: . or ,", value_parser!(char)),
+        flag("missing", "TEXT", "A cell text that means no value; may be repeated", text())
+            .allow_hyphen_values(true)
+            .action(ArgAction::Append),
+        flag("include", "PATTERN", "Read only files that match; may be repeated", text())
+            .action(ArgAction::Append),
+        flag("exclude", "PATTERN", "Leave out files that match; may be repeated", text())
+            .action(ArgAction::Append),
+        flag("max-record-size", "SIZE", "The largest record to accept", size),
+        flag("max-depth", "N", "How deeply a JSON record may nest", value_parser!(usize)),
+    ];
+    let under = |heading: &'static str| move |flag: Arg| flag.help_heading(heading);
+    (running.into_iter().map(under("Running")))
+        .chain(bad_input.map(under("Bad input")))
+        .chain(going_back.map(under("Going back")))
+        .chain(reading.map(under("Reading files")))
+}
+
+pub(super) fn settings(matches: &ArgMatches) -> Settings {
+    fn one<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Option<T> {
+        matches.get_one(name).cloned()
+    }
+    let many =
+        |name| matches.get_many::<String>(name).map(|values| values.cloned().collect::<Vec<_>>());
+    let chosen = |name| matches.get_one::<String>(name).map(String::as_str);
+    let defaults = Settings::new();
+    Settings {
+        input: one(matches, "input"),
+        output: one(matches, "output"),
+        state: one(matches, "state"),
+        workers: one(matches, "workers"),
+        delay: one(matches, "delay"),
+        commit_every: one(matches, "commit-every").unwrap_or(defaults.commit_every),
+        memory: one(matches, "memory").unwrap_or(defaults.memory),
+        at_end: chosen("at-end").map(|choice| match choice {
+            "pause" => AtEnd::Pause,
+            "follow" => AtEnd::Follow,
+            _ => AtEnd::Finish,
+        }),
+        csv_output: chosen("output-format") == Some("csv"),
+        on_error: if chosen("on-error") == Some("divert") {
+            OnError::Divert
+        } else {
+            OnError::Stop
+        },
+        aside: one(matches, "aside"),
+        max_late: one(matches, "max-late"),
+        max_rejected: one(matches, "max-rejected"),
+        savepoint: one(matches, "savepoint"),
+        keep_commits: one(matches, "keep-commits"),
+        restore: one(matches, "restore"),
+        existing_output: match chosen("existing-output") {
+            Some("replace") => ExistingOutput::Replace,
+            Some("append") => ExistingOutput::Append,
+            _ => ExistingOutput::Refuse,
+        },
+        reading: forebay_files::ReadOptions {
+            format: one(matches, "format"),
+            delimiter: one(matches, "delimiter"),
+            encoding: one(matches, "encoding"),
+            time_format: one(matches, "time-format"),
+            zone: one(matches, "time-zone"),
+            decimal_mark: one(matches, "decimal-mark"),
+            missing: many("missing"),
+            include: many("include").unwrap_or_default(),
+            exclude: many("exclude").unwrap_or_default(),
+            max_record_bytes: one(matches, "max-record-size"),
+            max_depth: one(matches, "max-depth"),
+            ..Default::default()
+        },
+        ..defaults
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    forebay_value::parse_duration(text).map_err(|error| error.to_string())
+}
+
+fn format(text: &str) -> Result<Format, String> {
+    text.parse().map_err(|error| format!("{error}"))
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        [byte] => Ok(*byte),
+        _ => Err("give one ASCII character, or tab"),
+    }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = text
+        .strip_suffix('%')
+        .or((text == "0").then_some(text))
+        .and_then(|number| number.trim().parse::<f64>().ok());
+    percent
+        .filter(|percent| (0.0..=100.0).contains(percent))
+        .map(|percent| percent / 100.0)
+        .ok_or("give a percentage, such as 5% or 0.1%")
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let unit: u64 = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        "t" | "tib" => 1 << 40,
+        "kb" => 1000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        _ => 0,
+    };
+    let bytes = number.trim().parse::<f64>().unwrap_or(0.0) * unit as f64;
+    (1.0..1e18)
+        .contains(&bytes)
+        .then_some(bytes as usize)
+        .ok_or("give a size, such as 256MiB or 1GiB")
+}
+
+fn memory(text: &str) -> Result<usize, &'static str> {
+    Some(size(text)?).filter(|bytes| *bytes >= 1 << 20).ok_or("give at least 1MiB")
+}

@@ -1,0 +1,117 @@
+//! From `main` to an exit status.
+
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, Command};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::flags;
+use super::progress::{say, with_progress};
+use crate::{ErrorKind, Job, Outcome, Result, Settings};
+
+/// Runs a job as the whole program, with the standard flags. Return the result from `main`.
+///
+/// SIGINT and SIGTERM pause the job, and a second one ends it at once. The exit status is 1 if the
+/// job fails, and 2 if its flags or steps are wrong. `describe` is called once on each worker.
+pub fn main(describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> ExitCode {
+    Program::new("A Forebay job").main(describe)
+}
+
+/// A job's command line, for a job that has a description, flags or sample input of its own.
+#[must_use]
+pub struct Program {
+    about: &'static str,
+    flags: Vec<Arg>,
+    sample: Option<(&'static str, &'static [u8])>,
+}
+
+impl Program {
+    /// A program that `--help` describes with `about`.
+    pub fn new(about: &'static str) -> Self {
+        Self { about, flags: Vec::new(), sample: None }
+    }
+
+    /// Adds the flag `--name`, for [`Job::switch`].
+    pub fn switch(mut self, name: &'static str, help: &'static str) -> Self {
+        self.flags.push(Arg::new(name).long(name).help(help).action(ArgAction::SetTrue));
+        self
+    }
+
+    /// Adds the flag `--name VALUE`, for [`Job::option`].
+    pub fn option(mut self, name: &'static str, value: &'static str, help: &'static str) -> Self {
+        self.flags
+            .push(Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Set));
+        self
+    }
+
+    /// What [`Job::input`] reads when there is no `--input`. Its format follows `name`.
+    pub fn sample_input(self, name: &'static str, bytes: &'static [u8]) -> Self {
+        Self { sample: Some((name, bytes)), ..self }
+    }
+
+    /// Runs the job as [`main`] does.
+    pub fn main(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> ExitCode {
+        match self.run(describe) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                say(format_args!("error: {error}"));
+                ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+            }
+        }
+    }
+
+    fn run(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> Result<()> {
+        let settings = self.settings();
+        let (control, resumable, prints) =
+            (settings.control.clone(), settings.state.is_some(), settings.output.is_none());
+        for signal in [SIGINT, SIGTERM] {
+            // In this order, the first signal only sets the flag that lets the second one end the process.
+            signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;
+            signal_hook::flag::register(signal, control.pause_flag())?;
+        }
+        let summary = with_progress(&control, prints, || crate::run(settings, describe))?;
+        say(&summary);
+        if !resumable {
+            say("This run had no --state, so it used a temporary folder and cannot resume.");
+        } else if summary.outcome() == Outcome::Paused {
+            say("Run it again with the same --state to go on.");
+        }
+        Ok(())
+    }
+
+    fn settings(&self) -> Settings {
+        // A job's own flag wins over a standard one, so that adding a standard flag breaks no job.
+        let taken = |flag: &Arg| self.flags.iter().any(|own| own.get_id() == flag.get_id());
+        let standard = flags::standard().map(|flag| {
+            if taken(&flag) {
+                let long = format!("forebay-{}", flag.get_id());
+                flag.long(long)
+            } else {
+                flag
+            }
+        });
+        let own = self.flags.iter().map(|flag| flag.clone().id(own_id(flag)));
+        let matches = Command::new("job")
+            .about(self.about)
+            .args_override_self(true)
+            .args(own)
+            .args(standard)
+            .get_matches();
+        let mut settings = Settings { sample: self.sample, ..flags::settings(&matches) };
+        for flag in &self.flags {
+            let (name, id) = (flag.get_id().to_string(), own_id(flag));
+            if flag.get_action().takes_values() {
+                settings.flags.extend(
+                    matches.get_one::<String>(&id).map(|value| (name, Some(value.clone()))),
+                );
+            } else if matches.get_flag(&id) {
+                settings.flags.insert(name, None);
+            }
+        }
+        settings
+    }
+}
+
+fn own_id(flag: &Arg) -> String {
+    format!("own {}", flag.get_id())
+}

@@ -1,0 +1,176 @@
+//! Makes drafts durable, one after another, and publishes their output.
+//!
+//! The order is the guarantee: everything a manifest names is durable before the manifest is
+//! created, and nothing is published before that. Recovery republishes; it never retracts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use forebay_store::PendingCheckpoint;
+use forebay_value::Time;
+
+use super::catalog::Catalog;
+use super::draft::Draft;
+use super::history::History;
+use super::manifest::{Manifest, commit_name};
+use super::recovery::list_epochs;
+use crate::connectors::sink::{Outlet, PartId, SinkContext};
+use crate::runtime::shared::Shared;
+use crate::{Error, Guarantee, Result};
+
+/// An epoch, cut and ready to commit.
+pub(crate) struct Cut {
+    pub draft: Draft,
+    pub checkpoint: PendingCheckpoint,
+    pub time: Time,
+    pub finished: bool,
+    pub savepoints: Vec<String>,
+}
+
+pub(crate) struct Committer {
+    shared: Arc<Shared>,
+    catalog: Catalog,
+    pub last: Manifest,
+    has_committed: bool,
+    history: History,
+    outlets: BTreeMap<u32, (SinkContext, Box<dyn Outlet>)>,
+}
+
+impl Committer {
+    /// Asks each sink whether it fits this state, and then clears away half-written files.
+    /// That must come before this run's store begins to write.
+    pub fn new(
+        shared: Arc<Shared>,
+        catalog: Catalog,
+        mut outlets: Vec<(SinkContext, Box<dyn Outlet>)>,
+    ) -> Result<Self> {
+        for (context, outlet) in &mut outlets {
+            shared.patiently(&context.place(), || outlet.check(context))?;
+        }
+        // This also syncs what a killed run left unsynced, which publishing must not outlast.
+        shared.objects.sweep_temporaries().map_err(Error::state)?;
+        Ok(Self {
+            history: History::load(
+                &shared.objects,
+                &shared.store,
+                shared.settings.restore.is_some(),
+            )?,
+            last: shared.start.manifest.clone(),
+            has_committed: false,
+            outlets: outlets.into_iter().map(|outlet| (outlet.0.step, outlet)).collect(),
+            catalog,
+            shared,
+        })
+    }
+
+    /// Claims the state and the sinks, and finishes any publishing that was cut short.
+    pub fn recover(&mut self) -> Result<()> {
+        if let Some(epoch) = self.shared.start.opening_epoch() {
+            let time = self.shared.environment.clock.now();
+            self.create(Manifest { epoch, time, ..self.last.clone() })?;
+        }
+        for (context, outlet) in self.outlets.values_mut() {
+            self.shared.patiently(&context.place(), || outlet.open(context))?;
+        }
+        for (step, (context, outlet)) in &self.outlets {
+            if outlet.guarantee() == Guarantee::AtLeastOnce
+                && self.last.output.iter().any(|part| part.step == *step)
+            {
+                let place = context.place();
+                self.shared.notify(&format!(
+                    "{place} publishes at least once, so rows of the last commit may appear again."
+                ));
+            }
+        }
+        self.publish()?;
+        for (context, outlet) in self.outlets.values_mut() {
+            self.shared.patiently(&context.place(), || outlet.discard_uncommitted())?;
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self, cut: Cut) -> Result<()> {
+        let Draft { epoch, objects, mut tables, steps, mut output, syncs, .. } = cut.draft;
+        for (name, parts) in objects.into_iter().filter(|(_, parts)| !parts.is_empty()) {
+            self.shared.objects.put(&name, parts).map_err(Error::state)?;
+        }
+        syncs.into_iter().try_for_each(|sync| sync())?;
+        let checkpoint = cut.checkpoint.wait().map_err(Error::state)?;
+        tables.retain(|_, table| !table.is_empty());
+        output.sort_by_key(|part| (part.step, part.number));
+        self.create(Manifest {
+            epoch,
+            time: cut.time,
+            finished: cut.finished,
+            branch: None,
+            catalog: self.catalog.clone(),
+            steps,
+            tables,
+            checkpoint,
+            output,
+            home: self.last.home.clone(),
+            ..self.last
+        })?;
+        self.publish()?;
+        for name in &cut.savepoints {
+            self.history.save(name, &self.last)?;
+        }
+        self.history.clean(&self.last)
+    }
+
+    /// Records that nothing is left to publish, so that the next run may change its sinks.
+    pub fn settle(&mut self) -> Result<()> {
+        if self.last.output.is_empty() {
+            return Ok(());
+        }
+        self.create(Manifest {
+            epoch: self.last.epoch + 1,
+            output: Vec::new(),
+            ..self.last.clone()
+        })?;
+        self.history.clean(&self.last)
+    }
+
+    /// The commit point. Of all writers that start from one commit, only one gets the next.
+    fn create(&mut self, manifest: Manifest) -> Result<()> {
+        let (objects, name) = (&self.shared.objects, commit_name(manifest.epoch));
+        let taken_over = || {
+            Error::state(format_args!(
+                "another process has committed to {}, so this one stops. Run one job per state folder",
+                self.shared.folder.display()
+            ))
+        };
+        if !objects.put_if_absent(&name, manifest.to_bytes()?).map_err(Error::state)? {
+            return Err(taken_over());
+        }
+        if self.was_overtaken(manifest.epoch)? {
+            objects.delete(&name).map_err(Error::state)?;
+            return Err(taken_over());
+        }
+        self.has_committed = true;
+        self.history.add_commit(&manifest);
+        self.last = manifest;
+        Ok(())
+    }
+
+    /// Whether `epoch` was free only because another writer had used it and cleaned it away.
+    fn was_overtaken(&self, epoch: u64) -> Result<bool> {
+        let objects = &self.shared.objects;
+        if !self.has_committed {
+            return Ok(list_epochs(objects)?.last().is_some_and(|last| *last > epoch));
+        }
+        // Commits go oldest first, so this tells as much, however many are kept.
+        Ok(objects.get(&commit_name(self.last.epoch)).map_err(Error::state)?.is_none())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        for part in &self.last.output {
+            // A sink that is gone was dropped on purpose, or the upgrade would have been refused.
+            let Some((context, outlet)) = self.outlets.get_mut(&part.step) else { continue };
+            let pending = part.blob.read(&self.shared.objects)?;
+            let id = PartId { epoch: part.epoch, number: part.number };
+            self.shared.patiently(&context.place(), || outlet.publish(id, &pending))?;
+        }
+        Ok(())
+    }
+}

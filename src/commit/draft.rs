@@ -1,0 +1,92 @@
+//! The commit that the workers are putting together.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use forebay_store::Objects;
+use forebay_value::hash_key;
+
+use super::manifest::{Blob, JOURNAL, PartRecord, Progress, TableRecord};
+use crate::connectors::sink::SyncTask;
+use crate::runtime::shared::lock;
+use crate::{Error, Result};
+
+/// Smaller blobs share one object. A larger one stands alone, so that no small one keeps it alive.
+const LARGE_BLOB: usize = 256 << 10;
+
+pub(crate) struct Draft {
+    pub epoch: u64,
+    run: u64,
+    /// Objects still to be written, by name. The first takes the small blobs.
+    pub objects: Vec<(String, Vec<Vec<u8>>)>,
+    small_bytes: u64,
+    named: u32,
+    pub tables: BTreeMap<u32, TableRecord>,
+    pub steps: BTreeMap<u32, Progress>,
+    pub output: Vec<PartRecord>,
+    pub syncs: Vec<SyncTask>,
+}
+
+impl Draft {
+    pub fn new(epoch: u64, run: u64) -> Self {
+        let mut draft = Self {
+            epoch,
+            run,
+            objects: Vec::new(),
+            small_bytes: 0,
+            named: 0,
+            tables: BTreeMap::new(),
+            steps: BTreeMap::new(),
+            output: Vec::new(),
+            syncs: Vec::new(),
+        };
+        let name = draft.next_name();
+        draft.objects.push((name, Vec::new()));
+        draft
+    }
+
+    /// Hands this draft over, and begins the next.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.epoch + 1, self.run))
+    }
+
+    fn next_name(&mut self) -> String {
+        self.named += 1;
+        format!("{JOURNAL}/{:012}-{:016x}-{}", self.epoch, self.run, self.named)
+    }
+
+    /// Adds bytes that the commit thread will write.
+    pub fn add_blob(draft: &Mutex<Self>, bytes: Vec<u8>) -> Blob {
+        let (checksum, length) = (hash_key(&bytes), bytes.len() as u64);
+        let mut draft = lock(draft);
+        if bytes.len() >= LARGE_BLOB {
+            let object = draft.next_name();
+            draft.objects.push((object.clone(), vec![bytes]));
+            return Blob { object, bytes: 0..length, checksum };
+        }
+        let start = draft.small_bytes;
+        draft.small_bytes += length;
+        let (object, parts) = &mut draft.objects[0];
+        parts.push(bytes);
+        Blob { object: object.clone(), bytes: start..start + length, checksum }
+    }
+
+    /// Writes bytes at once, so that a long epoch's output does not pile up in memory.
+    pub fn write_blob(draft: &Mutex<Self>, objects: &Objects, bytes: Vec<u8>) -> Result<Blob> {
+        let object = lock(draft).next_name();
+        let blob = Blob { object, bytes: 0..bytes.len() as u64, checksum: hash_key(&bytes) };
+        objects.put(&blob.object, vec![bytes]).map_err(Error::state)?;
+        Ok(blob)
+    }
+
+    pub fn add_table(&mut self, number: u32, share: &TableRecord) {
+        let table = self.tables.entry(number).or_default();
+        table.sections.extend_from_slice(&share.sections);
+        table.spilled |= share.spilled;
+        table.serial = table.serial.max(share.serial);
+    }
+
+    pub fn step(&mut self, number: u32) -> &mut Progress {
+        self.steps.entry(number).or_default()
+    }
+}

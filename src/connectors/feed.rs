@@ -1,0 +1,68 @@
+//! A source as the engine sees it: numbered partitions, cut into pieces that any worker can decode.
+
+use super::source::Records;
+use crate::runtime::step::Step;
+use crate::{AtEnd, Result};
+
+/// Decodes records. It runs outside the source's lock.
+pub(crate) type Piece<T> = Box<dyn FnOnce(&mut Records<T>)>;
+
+pub(crate) enum Take<T> {
+    Piece(Piece<T>),
+    Waiting,
+    End,
+}
+
+pub(crate) enum Change {
+    /// The partition may have unread records.
+    Ready {
+        partition: u32,
+        name: String,
+    },
+    Gone {
+        partition: u32,
+    },
+}
+
+pub(crate) struct Unreadable {
+    pub position: u64,
+    pub place: Option<String>,
+    pub cause: String,
+    pub remedy: Option<String>,
+    pub original: Vec<u8>,
+    /// The whole partition is at fault, so setting records aside would not help.
+    pub fatal: bool,
+}
+
+pub(crate) trait Feed<T>: Send {
+    fn open(
+        &mut self,
+        positions: Option<serde_json::Value>,
+        at_end: AtEnd,
+        step: &Step,
+    ) -> Result<()>;
+    fn scan(&mut self, step: &Step) -> Result<Vec<Change>>;
+    /// Takes about `records` records, and exactly one if asked for one.
+    fn take(&mut self, partition: u32, records: usize, step: &Step) -> Result<Take<T>>;
+    /// Covers exactly the pieces taken so far.
+    fn positions(&self) -> Result<serde_json::Value>;
+    fn is_live(&self) -> bool;
+
+    /// Whether a followed partition at its end goes on holding the watermark.
+    fn holds_at_end(&self) -> bool {
+        false
+    }
+
+    /// Passes on progress and notices.
+    fn report(&mut self, _step: &Step) {}
+}
+
+/// Something that [`Job::read`](crate::Job::read) takes: [`Files`](crate::Files), or any
+/// [`Source`](crate::Source).
+pub trait Readable<T> {
+    #[doc(hidden)]
+    fn into_feed(self) -> BoxedFeed<T>;
+}
+
+#[doc(hidden)]
+pub struct BoxedFeed<T>(pub(crate) Box<dyn Feed<T>>);

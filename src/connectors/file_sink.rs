@@ -1,0 +1,207 @@
+//! Files as a sink: each part is written under a hidden name, and renamed once it is committed.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+
+use forebay_store::DiskWriter;
+
+use super::output_folder::{OutputFolder, Takeover};
+use super::render::{MakeRender, Render};
+use super::sink::{Attachment, SyncTask, Writable};
+use crate::api::settings::is_plain_name;
+use crate::runtime::shared::Shared;
+use crate::{
+    Data, Error, ExistingOutput, Guarantee, Id, PartId, Result, Settings, Sink, SinkContext,
+    SinkWriter, Stdout,
+};
+
+const WRITE_BYTES: usize = 256 << 10;
+
+/// Writes files named `part-*` to a folder, exactly once. A file appears whole, and never changes.
+pub struct FileSink<T> {
+    path: PathBuf,
+    extension: &'static str,
+    render: MakeRender<T>,
+    existing: Option<ExistingOutput>,
+    checked: Option<(OutputFolder, Takeover)>,
+}
+
+impl<T: Data> FileSink<T> {
+    /// One JSON value a line, in `*.jsonl`.
+    pub fn json_lines(folder: impl Into<PathBuf>) -> Self {
+        Self::new(folder.into(), "jsonl", Render::json_lines)
+    }
+
+    /// CSV with a header, in `*.csv`. Text that a spreadsheet would run as a formula is defused.
+    pub fn csv(folder: impl Into<PathBuf>) -> Self {
+        Self::new(folder.into(), "csv", Render::csv)
+    }
+
+    /// One line for each event as it displays, in `*.txt`.
+    pub fn text(folder: impl Into<PathBuf>) -> Self
+    where
+        T: Display,
+    {
+        Self::new(folder.into(), "txt", Render::text)
+    }
+
+    fn new(path: PathBuf, extension: &'static str, render: MakeRender<T>) -> Self {
+        Self { path, extension, render, existing: None, checked: None }
+    }
+
+    fn folder(&self, context: &SinkContext) -> OutputFolder {
+        OutputFolder::new(&self.path, context, self.existing.unwrap_or(context.existing_output()))
+    }
+
+    fn checked(&self) -> Result<&(OutputFolder, Takeover)> {
+        self.checked
+            .as_ref()
+            .ok_or_else(|| Error::usage("the sink must be checked before it is used"))
+    }
+}
+
+impl FileSink<String> {
+    /// For late and rejected rows. Inside the state folder, they follow the state's history unasked.
+    pub(crate) fn for_aside(path: PathBuf, shared: &Shared) -> Self {
+        let inside = shared.settings.aside.is_none() && shared.settings.output.is_none();
+        Self {
+            existing: inside.then_some(ExistingOutput::Replace),
+            ..Self::new(path, "jsonl", Render::text)
+        }
+    }
+}
+
+impl<T: Data> Sink<T> for FileSink<T> {
+    type Writer = FileWriter<T>;
+
+    fn guarantee(&self) -> Guarantee {
+        Guarantee::ExactlyOnce
+    }
+
+    fn writer(&mut self, context: &SinkContext) -> Result<FileWriter<T>> {
+        Ok(FileWriter {
+            folder: self.folder(context),
+            render: (self.render)(),
+            buffer: Vec::new(),
+            file: None,
+            sync: None,
+            count: 0,
+        })
+    }
+
+    fn check(&mut self, context: &SinkContext) -> Result<()> {
+        let folder = self.folder(context);
+        let takeover = folder.check()?;
+        self.checked = Some((folder, takeover));
+        Ok(())
+    }
+
+    fn open(&mut self, _: &SinkContext) -> Result<()> {
+        let (folder, takeover) = self.checked()?;
+        folder.claim(takeover).map_err(|error| folder.failed(error))
+    }
+
+    fn publish(&mut self, id: PartId, part: StagedFile) -> Result<()> {
+        self.checked()?.0.publish(id, &part.staged, self.extension)
+    }
+
+    fn discard_uncommitted(&mut self) -> Result<()> {
+        let (folder, takeover) = self.checked()?;
+        folder.discard_leftovers(takeover).map_err(|error| folder.failed(error))
+    }
+}
+
+#[doc(hidden)]
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct StagedFile {
+    staged: String,
+}
+
+#[doc(hidden)]
+pub struct FileWriter<T> {
+    folder: OutputFolder,
+    render: Render<T>,
+    buffer: Vec<u8>,
+    file: Option<Box<dyn DiskWriter>>,
+    sync: Option<SyncTask>,
+    count: u64,
+}
+
+impl<T> FileWriter<T> {
+    fn flush(&mut self) -> std::io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(
+                self.folder
+                    .disk
+                    .create(&self.folder.staged_path(&self.folder.staged_name(self.count)))?,
+            ),
+        };
+        file.write_all(&self.buffer)?;
+        self.buffer.clear();
+        Ok(())
+    }
+}
+
+impl<T: Data> SinkWriter<T> for FileWriter<T> {
+    type Part = StagedFile;
+
+    #[inline]
+    fn write(&mut self, event: &T, _: Id) -> Result<()> {
+        self.render.write(event, &mut self.buffer)?;
+        if self.buffer.len() >= WRITE_BYTES {
+            self.flush().map_err(|error| self.folder.failed(error))?;
+        }
+        Ok(())
+    }
+
+    fn seal(&mut self) -> Result<Option<StagedFile>> {
+        if !self.buffer.is_empty() {
+            self.flush().map_err(|error| self.folder.failed(error))?;
+        }
+        let Some(mut file) = self.file.take() else { return Ok(None) };
+        let (folder, staged) = (self.folder.clone(), self.folder.staged_name(self.count));
+        let sync = move || {
+            file.sync()
+                .and_then(|()| folder.disk.sync_dir(&folder.path))
+                .map_err(|error| folder.failed(error))
+        };
+        self.sync = Some(Box::new(sync));
+        self.count += 1;
+        self.render.start_file();
+        Ok(Some(StagedFile { staged }))
+    }
+
+    fn take_sync(&mut self) -> Option<SyncTask> {
+        self.sync.take()
+    }
+}
+
+/// The sink that `--output` names. See [`Job::output`](crate::Job::output).
+pub struct StandardOutput {
+    folder: Option<PathBuf>,
+    csv: bool,
+}
+
+impl StandardOutput {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self { folder: settings.output.clone(), csv: settings.csv_output }
+    }
+}
+
+impl<T: Data> Writable<T, StandardOutput> for StandardOutput {
+    fn attach(self, to: Attachment<'_, T>) {
+        if self.folder.is_some() && !is_plain_name(to.name) {
+            to.job.graph.borrow_mut().complain(format_args!(
+                "the step {:?} names a folder under --output, so it may have only letters, digits, '-', '_' and '.'",
+                to.name
+            ));
+        }
+        match self.folder.map(|folder| folder.join(to.name)) {
+            Some(folder) if self.csv => FileSink::csv(folder).attach(to),
+            Some(folder) => FileSink::json_lines(folder).attach(to),
+            None => Stdout::json_lines().attach(to),
+        }
+    }
+}

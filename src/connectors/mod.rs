@@ -1,0 +1,13 @@
+//! Sources and sinks: the traits for users' own, and those that Forebay brings.
+
+pub(crate) mod feed;
+pub(crate) mod file_sink;
+pub(crate) mod files;
+pub(crate) mod iter;
+pub(crate) mod memory;
+mod output_folder;
+mod refusal;
+mod render;
+pub(crate) mod sink;
+pub(crate) mod source;
+pub(crate) mod stdout;

@@ -1,0 +1,246 @@
+//! Users' own sinks: writers gather an epoch's output, and the sink publishes it after the commit.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::commit::manifest::Branch;
+use crate::runtime::edge::Edge;
+use crate::runtime::shared::{Shared, lock};
+use crate::runtime::step::Step;
+use crate::{Data, Error, ErrorKind, ExistingOutput, Id, Job, Result};
+
+/// Work that must be done before a part may be committed, such as syncing its file.
+pub type SyncTask = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// Where results go.
+///
+/// Each worker's [`SinkWriter`] seals its output into parts, which are stored in the commit. The
+/// sink then publishes them. After a crash, the last commit's parts are published again, so a sink
+/// is exactly once if it publishes each [`PartId`] of a generation only once. A method that returns
+/// [`Error::passing`] is called again, with backoff.
+#[allow(unused_variables)]
+pub trait Sink<T>: Send + 'static {
+    /// What gathers one worker's output. [`Buffer`] suits most sinks.
+    type Writer: SinkWriter<T>;
+
+    /// What readers of this sink can count on.
+    fn guarantee(&self) -> Guarantee;
+
+    /// Makes a worker's writer.
+    fn writer(&mut self, context: &SinkContext) -> Result<Self::Writer>;
+
+    /// Makes a committed part visible. Parts come one at a time, in order of their ids.
+    ///
+    /// Give rows that the destination will never take to [`SinkContext::refuse`].
+    fn publish(&mut self, id: PartId, part: <Self::Writer as SinkWriter<T>>::Part) -> Result<()>;
+
+    /// Refuses to start if the sink holds output that does not fit this state. It must not write.
+    fn check(&mut self, context: &SinkContext) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs once, when all sinks have passed their check, before any part is published.
+    fn open(&mut self, context: &SinkContext) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs once, when earlier runs' committed parts are published, to delete what else they left.
+    fn discard_uncommitted(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Gathers one worker's output.
+pub trait SinkWriter<T>: 'static {
+    /// Sealed output, or a reference to it.
+    type Part: Serialize + DeserializeOwned;
+
+    /// Takes an event. [`Error::refused`] follows `--on-error`; any other error stops the job.
+    fn write(&mut self, event: &T, id: Id) -> Result<()>;
+
+    /// Ends the present part, if it has any events.
+    fn seal(&mut self) -> Result<Option<Self::Part>>;
+
+    /// How much memory the present part takes. A large part is sealed before its epoch ends.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
+    /// Work for the commit thread, if the part just sealed refers to data that is not yet durable.
+    fn take_sync(&mut self) -> Option<SyncTask> {
+        None
+    }
+}
+
+/// How often a sink's readers see each result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Guarantee {
+    /// Once, whatever crashes.
+    ExactlyOnce,
+    /// After a crash, the last commit's results may appear again.
+    AtLeastOnce,
+}
+
+/// Identifies a committed part among all of its sink's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct PartId {
+    /// The commit that it belongs to. Epochs only grow, across restores too.
+    pub epoch: u64,
+    /// Its number within that commit.
+    pub number: u64,
+}
+
+/// The state that a sink is about to serve.
+#[derive(Clone)]
+pub struct SinkContext {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) step: u32,
+    pub(crate) worker: usize,
+    pub(super) name: String,
+}
+
+impl SinkContext {
+    pub(crate) fn new(step: &Step) -> Self {
+        Self {
+            shared: step.shared.clone(),
+            step: step.number,
+            worker: step.worker,
+            name: step.name.clone(),
+        }
+    }
+
+    /// The id that the job got with its first commit.
+    pub fn job(&self) -> u64 {
+        self.shared.start.manifest.job
+    }
+
+    /// An id that changes when the state is restored or copied.
+    pub fn generation(&self) -> u64 {
+        self.shared.start.manifest.generation
+    }
+
+    /// The last epoch whose output is part of this state's history. Any later output in the sink
+    /// is ahead of the state.
+    pub fn epoch(&self) -> u64 {
+        self.branch().map_or(self.shared.start.manifest.epoch, |branch| branch.from)
+    }
+
+    /// What the user wants done with output that is ahead of the state, or another job's.
+    pub fn existing_output(&self) -> ExistingOutput {
+        self.shared.settings.existing_output
+    }
+
+    pub(crate) fn branch(&self) -> Option<Branch> {
+        self.shared.start.manifest.branch
+    }
+
+    pub(crate) fn place(&self) -> String {
+        match self.name.strip_prefix('$') {
+            Some(kind) => format!("{kind} records"),
+            None => format!("step {:?}", self.name),
+        }
+    }
+}
+
+/// A writer whose part is simply its events.
+pub struct Buffer<T> {
+    events: Vec<T>,
+    heap_bytes: usize,
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { events: Vec::new(), heap_bytes: 0 }
+    }
+}
+
+impl<T: Data> SinkWriter<T> for Buffer<T> {
+    type Part = Vec<T>;
+
+    fn write(&mut self, event: &T, _: Id) -> Result<()> {
+        self.heap_bytes += forebay_value::heap_size(event);
+        self.events.push(event.clone());
+        Ok(())
+    }
+
+    fn seal(&mut self) -> Result<Option<Vec<T>>> {
+        Ok(Some(std::mem::take(self).events).filter(|events| !events.is_empty()))
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.events.len() * size_of::<T>().max(1) + self.heap_bytes
+    }
+}
+
+/// Something that [`Stream::write`](crate::Stream::write) takes: [`Job::output`], or any [`Sink`].
+pub trait Writable<T, Kind = ()> {
+    #[doc(hidden)]
+    fn attach(self, to: Attachment<'_, T>);
+}
+
+#[doc(hidden)]
+pub struct Attachment<'a, T> {
+    pub(crate) job: &'a Job,
+    pub(crate) name: &'a str,
+    pub(crate) node: usize,
+    pub(crate) edge: Edge<T>,
+}
+
+impl<T: Data, S: Sink<T>> Writable<T> for S {
+    fn attach(self, Attachment { job, name, node, edge }: Attachment<'_, T>) {
+        job.add_sink(name, vec![node], edge, self);
+    }
+}
+
+/// A sink as the committer sees it, with its parts as stored.
+pub(crate) trait Outlet: Send {
+    fn guarantee(&self) -> Guarantee;
+    fn check(&mut self, context: &SinkContext) -> Result<()>;
+    fn open(&mut self, context: &SinkContext) -> Result<()>;
+    fn publish(&mut self, id: PartId, part: &[u8]) -> Result<()>;
+    fn discard_uncommitted(&mut self) -> Result<()>;
+}
+
+struct SinkOutlet<S, T>(Arc<Mutex<S>>, PhantomData<fn(T)>);
+
+pub(crate) fn outlet<T: 'static, S: Sink<T>>(sink: Arc<Mutex<S>>) -> Box<dyn Outlet> {
+    Box::new(SinkOutlet(sink, PhantomData))
+}
+
+fn of_output(error: Error) -> Error {
+    if error.kind() == ErrorKind::Other { Error::output(error) } else { error }
+}
+
+impl<T, S: Sink<T>> Outlet for SinkOutlet<S, T> {
+    fn guarantee(&self) -> Guarantee {
+        lock(&self.0).guarantee()
+    }
+
+    fn check(&mut self, context: &SinkContext) -> Result<()> {
+        lock(&self.0).check(context).map_err(of_output)
+    }
+
+    fn open(&mut self, context: &SinkContext) -> Result<()> {
+        lock(&self.0).open(context).map_err(of_output)
+    }
+
+    fn publish(&mut self, id: PartId, part: &[u8]) -> Result<()> {
+        let part = forebay_value::decode(part).map_err(|error| {
+            Error::state(format_args!(
+                "the output of commit {} was prepared for another kind of sink ({error}). \
+                 Run once with the sink as it was, and let the job pause",
+                id.epoch
+            ))
+        })?;
+        lock(&self.0).publish(id, part).map_err(of_output)
+    }
+
+    fn discard_uncommitted(&mut self) -> Result<()> {
+        lock(&self.0).discard_uncommitted().map_err(of_output)
+    }
+}

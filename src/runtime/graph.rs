@@ -1,0 +1,89 @@
+//! A job as it was described, before its steps are matched to stored state and opened.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use forebay_value::Time;
+
+use super::opening::Opening;
+use super::round::Node;
+use crate::commit::catalog::StepDeclaration;
+use crate::commit::upgrade::Upgrades;
+use crate::connectors::sink::Outlet;
+use crate::{Error, Result};
+
+pub(crate) type OpenNode = Box<dyn FnOnce(&Opening<'_>) -> Result<Box<dyn Node>>>;
+
+/// The earliest event time at which a step has a timer set.
+pub(crate) type NextTimer = Rc<Cell<Option<Time>>>;
+
+/// A node to be. A step has one or more, which share its name and counts.
+pub(crate) struct PlannedNode {
+    pub step: String,
+    pub inputs: Vec<usize>,
+    pub open: OpenNode,
+    pub next_timer: Option<NextTimer>,
+    pub waits_for_watermark: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub steps: Vec<StepDeclaration>,
+    /// In graph order: a node's inputs come before it, loops aside.
+    pub nodes: Vec<PlannedNode>,
+    pub outlets: Vec<(String, Box<dyn Outlet>)>,
+    pub upgrades: Upgrades,
+    /// What to do at the end of the description, unless a later call takes it over.
+    pub loose_ends: BTreeMap<usize, Box<dyn FnOnce()>>,
+    pub has_live_source: bool,
+    /// The first mistake in the description. The chain goes on, so that calls need no `?`.
+    pub mistake: Option<Error>,
+}
+
+impl Graph {
+    pub fn complain(&mut self, message: impl std::fmt::Display) {
+        self.mistake.get_or_insert_with(|| Error::usage(message));
+    }
+
+    pub fn declare(&mut self, step: StepDeclaration) {
+        if self.steps.iter().any(|other| other.name == step.name) {
+            self.complain(format_args!(
+                "two steps are named {:?}. A name is a step's durable identity, so give each its own",
+                step.name
+            ));
+        }
+        self.steps.push(step);
+    }
+
+    pub fn add_node(&mut self, step: &str, inputs: Vec<usize>, open: OpenNode) -> usize {
+        self.nodes.push(PlannedNode {
+            step: step.into(),
+            inputs,
+            open,
+            next_timer: None,
+            waits_for_watermark: false,
+        });
+        self.nodes.len() - 1
+    }
+
+    /// The nodes on some path from `head` to `tail`, without `head`. `None` if there is no path.
+    pub fn between(&self, head: usize, tail: usize) -> Option<BTreeSet<usize>> {
+        let mut after_head = BTreeSet::from([head]);
+        for node in head + 1..=tail {
+            if self.nodes[node].inputs.iter().any(|input| after_head.contains(input)) {
+                after_head.insert(node);
+            }
+        }
+        let mut inside = BTreeSet::from([*after_head.get(&tail)?]);
+        for node in (head + 1..=tail).rev() {
+            if inside.contains(&node) {
+                inside.extend(
+                    self.nodes[node].inputs.iter().filter(|input| after_head.contains(input)),
+                );
+            }
+        }
+        inside.remove(&head);
+        Some(inside)
+    }
+}

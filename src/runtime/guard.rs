@@ -1,0 +1,65 @@
+//! Calls into users' code, with panics caught.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use crate::{Error, Result};
+
+pub(crate) enum Failure {
+    /// The user's code failed on this input, which may be set aside.
+    Input(Error),
+    /// The engine cannot go on, whatever `--on-error` says.
+    Fatal(Error),
+}
+
+impl Failure {
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Input(error) | Self::Fatal(error) => error,
+        }
+    }
+}
+
+struct Abandoned(Error);
+
+#[inline]
+pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result.map_err(Failure::Input),
+        Err(payload) => Err(from_panic(payload)),
+    }
+}
+
+/// For calls that no input can be blamed for.
+pub(crate) fn guard_plainly<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    guard(call).map_err(Failure::into_error)
+}
+
+#[cold]
+fn from_panic(payload: Box<dyn Any + Send>) -> Failure {
+    let payload = match payload.downcast::<Abandoned>() {
+        Ok(abandoned) => return Failure::Fatal(abandoned.0),
+        Err(payload) => payload,
+    };
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    Failure::Input(Error::new(format_args!("panicked: {}", text.unwrap_or("no message"))))
+}
+
+/// Leaves the user's call at once, and stops the job. A handler must never see a failed read of
+/// the store as missing state, nor be able to swallow it.
+#[cold]
+pub(crate) fn abandon(error: Error) -> ! {
+    resume_unwind(Box::new(Abandoned(error)))
+}
+
+pub(crate) trait OrAbandon<T> {
+    fn or_abandon(self) -> T;
+}
+
+impl<T> OrAbandon<T> for Result<T> {
+    #[inline]
+    fn or_abandon(self) -> T {
+        self.unwrap_or_else(|error| abandon(error))
+    }
+}

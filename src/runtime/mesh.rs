@@ -1,0 +1,215 @@
+//! The workers' meetings, over a timely dataflow.
+//!
+//! In a meeting each worker hands over one parcel per peer, and waits for timely's frontier to
+//! say that all of its own have come. All workers hold the same meetings in the same order, so
+//! between two of them nothing is in flight.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use timely::communication::Allocator;
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::InputHandle;
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::Operator;
+use timely::{WorkerConfig, worker};
+
+use super::shared::Shared;
+use crate::{Data, Error, Result};
+
+/// Peers are usually this close behind, and waking a parked thread takes longer.
+const SPINS: u32 = 2000;
+
+/// Between threads a parcel moves as it is. It is encoded only if timely sends it as bytes.
+trait Cargo: Any + Send {
+    fn duplicate(&self) -> Box<dyn Cargo>;
+    fn encoded(&self) -> Encoded;
+}
+
+type Encoded = Result<Vec<u8>, String>;
+
+impl<T: Data> Cargo for T {
+    fn duplicate(&self) -> Box<dyn Cargo> {
+        Box::new(self.clone())
+    }
+
+    fn encoded(&self) -> Encoded {
+        let mut bytes = Vec::new();
+        forebay_value::encode(self, &mut bytes).map(|()| bytes).map_err(|error| error.to_string())
+    }
+}
+
+enum Load {
+    Typed(Box<dyn Cargo>),
+    Bytes(Encoded),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Parcel {
+    meeting: u64,
+    from: usize,
+    to: usize,
+    load: Load,
+}
+
+/// Work to do while waiting for peers.
+pub(crate) trait Chore {
+    /// Does a little, or returns false if there is nothing left.
+    fn work(&self) -> bool;
+}
+
+pub(crate) struct Mesh {
+    pub index: usize,
+    pub peers: usize,
+    shared: Arc<Shared>,
+    meeting: u64,
+    input: InputHandle<u64, CapacityContainerBuilder<Vec<Parcel>>>,
+    arrived: Rc<RefCell<Vec<Parcel>>>,
+    /// The first meeting for which parcels may still come.
+    frontier: Rc<Cell<u64>>,
+    chores: Vec<Rc<dyn Chore>>,
+    timely: worker::Worker,
+}
+
+impl Mesh {
+    #[allow(clippy::disallowed_methods, reason = "timely parks a worker only if it has a timer")]
+    pub fn new(allocator: Allocator, shared: Arc<Shared>) -> Self {
+        let mut timely =
+            worker::Worker::new(WorkerConfig::default(), allocator, Some(Instant::now()));
+        let mut input = InputHandle::new();
+        let (arrived, frontier) = (Rc::<RefCell<Vec<Parcel>>>::default(), Rc::new(Cell::new(0)));
+        let (inbox, reached) = (arrived.clone(), frontier.clone());
+        timely.dataflow::<u64, _, _>(|scope| {
+            let by_address = Exchange::new(|parcel: &Parcel| parcel.to as u64);
+            input.to_stream(scope).sink(by_address, "meetings", move |(input, frontier)| {
+                input.for_each(|_, parcels: &mut Vec<Parcel>| inbox.borrow_mut().append(parcels));
+                reached.set(frontier.frontier().first().copied().unwrap_or(u64::MAX));
+            });
+        });
+        Self {
+            index: timely.index(),
+            peers: timely.peers(),
+            shared,
+            meeting: 0,
+            input,
+            arrived,
+            frontier,
+            chores: Vec::new(),
+            timely,
+        }
+    }
+
+    /// Sends each peer its message, and returns what each sent here, in the order of the peers.
+    pub fn exchange<T: Data>(&mut self, messages: Vec<T>) -> Result<Vec<T>> {
+        let loads = messages.into_iter().map(|message| Load::Typed(Box::new(message))).collect();
+        self.meet(loads)?.into_iter().map(Load::open).collect()
+    }
+
+    /// Returns every worker's message, in the order of the workers.
+    pub fn gather<T: Data>(&mut self, message: T) -> Result<Vec<T>> {
+        self.exchange(vec![message; self.peers])
+    }
+
+    /// Waits for all workers.
+    pub fn barrier(&mut self) -> Result<()> {
+        self.gather(()).map(drop)
+    }
+
+    /// Keeps a chore until it has nothing left to do.
+    pub fn add_chore(&mut self, chore: Rc<dyn Chore>) {
+        self.chores.retain(|other| !Rc::ptr_eq(other, &chore));
+        self.chores.push(chore);
+    }
+
+    fn meet(&mut self, loads: Vec<Load>) -> Result<Vec<Load>> {
+        let meeting = self.meeting;
+        for (to, load) in loads.into_iter().enumerate() {
+            self.input.send(Parcel { meeting, from: self.index, to, load });
+        }
+        self.meeting += 1;
+        self.input.advance_to(self.meeting);
+        self.wait()?;
+        let mut arrived = self.arrived.borrow_mut();
+        let mut parcels: Vec<Parcel> =
+            arrived.extract_if(.., |parcel| parcel.meeting == meeting).collect();
+        // A worker that failed has left, and timely no longer waits for it.
+        if parcels.len() != self.peers {
+            return Err(Error::echo());
+        }
+        parcels.sort_by_key(|parcel| parcel.from);
+        Ok(parcels.into_iter().map(|parcel| parcel.load).collect())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let mut spins = 0;
+        while self.frontier.get() < self.meeting {
+            if self.shared.has_failed() {
+                return Err(Error::echo());
+            }
+            spins += 1;
+            // timely needs a few steps to send this worker's parcels and progress, and to hear the peers'.
+            if spins > 3
+                && let Some(chore) = self.chores.last()
+            {
+                if chore.work() {
+                    spins = 0;
+                } else {
+                    self.chores.pop();
+                }
+            }
+            if spins > SPINS && self.shared.turns.is_none() {
+                self.timely.step_or_park(Some(Duration::from_millis(20)));
+                continue;
+            }
+            self.timely.step();
+            match &self.shared.turns {
+                Some(turns) if spins % 4 == 0 => turns.pass(self.index, true),
+                None if spins > 4 => std::thread::yield_now(),
+                _ => {}
+            }
+        }
+        // Peers cannot leave the meeting until they hear that this worker has taken its parcels.
+        self.timely.step();
+        Ok(())
+    }
+}
+
+impl Load {
+    fn open<T: Data>(self) -> Result<T> {
+        match self {
+            Self::Typed(cargo) => (cargo as Box<dyn Any>)
+                .downcast()
+                .map(|message| *message)
+                .map_err(|_| Error::usage("the job must build the same steps on every worker")),
+            Self::Bytes(encoded) => Ok(forebay_value::decode(&encoded.map_err(Error::new)?)?),
+        }
+    }
+}
+
+impl Clone for Load {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Typed(cargo) => Self::Typed((**cargo).duplicate()),
+            Self::Bytes(encoded) => Self::Bytes(encoded.clone()),
+        }
+    }
+}
+
+impl Serialize for Load {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Typed(cargo) => (**cargo).encoded().serialize(serializer),
+            Self::Bytes(encoded) => encoded.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Load {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Encoded::deserialize(deserializer).map(Self::Bytes)
+    }
+}

@@ -1,0 +1,153 @@
+//! What the workers of one process have in common.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use forebay_store::{Objects, Store, StoreOptions};
+
+use super::environment::Environment;
+use super::guard::guard_plainly;
+use super::turns::Turns;
+use crate::commit::draft::Draft;
+use crate::commit::recovery::{Start, recover};
+use crate::{Error, ErrorKind, Result, Settings};
+
+/// A panic under a lock fails the whole run, so what it left is never committed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Orders the failures of one round: by step, and then by place in the input.
+pub(crate) type Blame = (usize, u64);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub environment: Environment,
+    pub folder: PathBuf,
+    pub workers: usize,
+    pub objects: Objects,
+    pub store: Store,
+    pub start: Start,
+    /// Tells this run's files from those of a run that was killed at the same epoch.
+    pub run: u64,
+    pub draft: Mutex<Draft>,
+    pub turns: Option<Turns>,
+    /// Partitions' names by source and number, for messages.
+    pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
+    by_step: Mutex<HashMap<u32, Arc<dyn Any + Send + Sync>>>,
+    failed: AtomicBool,
+    failure: Mutex<Option<(Blame, Error)>>,
+    _folder_lock: Box<dyn Send + Sync>,
+}
+
+impl Shared {
+    pub fn open(
+        settings: Settings,
+        environment: Environment,
+        folder: PathBuf,
+    ) -> Result<Arc<Self>> {
+        let unusable = |error| {
+            Error::state(format_args!("cannot keep state in {}: {error}", folder.display()))
+        };
+        environment.disk.create_dir_all(&folder).map_err(unusable)?;
+        let folder_lock = environment.disk.lock(&folder.join("lock")).map_err(unusable)?;
+        let folder_lock = folder_lock.ok_or_else(|| {
+            Error::state(format_args!(
+                "{} is in use by another process. Stop that one, or pass another --state",
+                folder.display()
+            ))
+        })?;
+        let objects = Objects::folder(environment.disk.clone(), &folder).map_err(Error::state)?;
+        let start = recover(&objects, &folder, &settings, &environment)?;
+        let run = environment.random();
+        let options =
+            StoreOptions { memory: settings.memory / 2, seed: environment.seed.map(|_| run) };
+        let store = Store::open(&objects, start.manifest.checkpoint.clone(), options)
+            .map_err(Error::state)?;
+        let workers = settings.worker_count();
+        Ok(Arc::new(Self {
+            draft: Mutex::new(Draft::new(start.first_epoch(), run)),
+            turns: environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers)),
+            partitions: Mutex::default(),
+            by_step: Mutex::default(),
+            failed: AtomicBool::new(false),
+            failure: Mutex::default(),
+            _folder_lock: folder_lock,
+            settings,
+            environment,
+            folder,
+            workers,
+            objects,
+            store,
+            start,
+            run,
+        }))
+    }
+
+    /// The one `T` that all workers share for a step. The first to ask makes it.
+    pub fn for_step<T: Any + Send + Sync>(
+        &self,
+        step: u32,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut all = lock(&self.by_step);
+        let shared = match all.get(&step) {
+            Some(shared) => shared.clone(),
+            None => Arc::new(make()?),
+        };
+        all.insert(step, shared.clone());
+        shared
+            .downcast()
+            .map_err(|_| Error::usage("the job must build the same steps on every worker"))
+    }
+
+    pub fn notify(&self, notice: &str) {
+        self.settings.control.notify(notice);
+    }
+
+    /// Stops the run. Of the failures in one round, the earliest in the input is reported.
+    pub fn fail(&self, blame: Blame, error: Error) {
+        let mut failure = lock(&self.failure);
+        if failure.as_ref().is_none_or(|(earlier, _)| blame < *earlier) {
+            *failure = Some((blame, error));
+        }
+        self.failed.store(true, Ordering::Release);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Acquire)
+    }
+
+    pub fn take_failure(&self) -> Option<Error> {
+        lock(&self.failure).take().map(|(_, error)| error)
+    }
+
+    /// Calls a connector, and again with backoff for as long as its failure may pass.
+    pub fn patiently<T>(&self, place: &str, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+        let (mut wait, mut waited) = (Duration::from_millis(50), false);
+        loop {
+            match guard_plainly(&mut call) {
+                Err(error) if error.kind() == ErrorKind::Passing && !self.gives_up() => {
+                    if !std::mem::replace(&mut waited, true) {
+                        self.notify(&format!("{place}: {error}. Waiting for it to pass."));
+                    }
+                    self.environment.clock.sleep(wait);
+                    wait = (wait * 2).min(Duration::from_secs(2));
+                }
+                Ok(value) if waited => {
+                    self.notify(&format!("{place}: working again."));
+                    return Ok(value);
+                }
+                result => return result.map_err(|error| error.at(place)),
+            }
+        }
+    }
+
+    fn gives_up(&self) -> bool {
+        self.has_failed() || self.settings.control.is_pausing()
+    }
+}

@@ -1,0 +1,207 @@
+//! One worker's copy of the job: opening it, running a round, and cutting an epoch.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use forebay_value::Time;
+
+use super::aside::Aside;
+use super::commit_thread::CommitThread;
+use super::graph::Graph;
+use super::guard::guard_plainly;
+use super::mesh::Mesh;
+use super::opening::Opening;
+use super::pace::Pace;
+use super::round::{Node, Orders, Round, Status};
+use super::shared::{Blame, Shared, lock};
+use super::step::Step;
+use crate::commit::catalog::StepKind;
+use crate::commit::committer::{Committer, Cut};
+use crate::commit::manifest::Progress;
+use crate::commit::upgrade::Upgrade;
+use crate::connectors::sink::SinkContext;
+use crate::state::journal::Backing;
+use crate::state::key::groups_of;
+use crate::{Error, Result};
+
+pub(crate) struct Worker {
+    pub(super) shared: Arc<Shared>,
+    pub(super) mesh: Mesh,
+    pub(crate) steps: BTreeMap<String, Rc<Step>>,
+    pub(crate) nodes: Vec<(Rc<Step>, Box<dyn Node>)>,
+    pub(super) has_live_source: bool,
+    pub(super) orders: Orders,
+    pub(crate) status: Status,
+    pub(super) finishing: bool,
+    /// Whether anything happened since the last commit.
+    pub(super) uncommitted: bool,
+    /// Worker 0 alone has these.
+    pub(super) leader: Option<(Pace, CommitThread)>,
+    rounds: u64,
+    pub(super) budget: usize,
+    at_node: usize,
+    at_order: Rc<Cell<u64>>,
+}
+
+impl Worker {
+    pub fn new(mesh: Mesh, shared: Arc<Shared>) -> Self {
+        Self {
+            // The LSM store has half of the memory, and commit buffers take the rest.
+            budget: shared.settings.memory / 3 / shared.workers,
+            mesh,
+            shared,
+            steps: BTreeMap::new(),
+            nodes: Vec::new(),
+            has_live_source: false,
+            orders: Orders::default(),
+            status: Status::default(),
+            finishing: false,
+            uncommitted: true,
+            leader: None,
+            rounds: 0,
+            at_node: 0,
+            at_order: Rc::default(),
+        }
+    }
+
+    pub fn blame(&self) -> Blame {
+        (self.at_node, self.at_order.get())
+    }
+
+    /// Matches the job to its stored state and opens its steps. Whatever is refused is refused
+    /// before the first write.
+    pub fn open(&mut self, graph: Graph, aside: &Aside, traced: bool) -> Result<()> {
+        let shared = self.shared.clone();
+        let stored = &shared.start.manifest;
+        let upgrade =
+            Upgrade::plan(stored, &graph.steps.iter().collect::<Vec<_>>(), &graph.upgrades)?;
+        let (catalog, blank) = (&upgrade.catalog, Progress::default());
+        let progress = |number: u32| stored.steps.get(&number).unwrap_or(&blank);
+        for (name, entry) in &catalog.steps {
+            // Counts are summed over the workers, so only one starts from the stored ones.
+            let tally = if self.mesh.index == 0 { progress(entry.number) } else { &blank }.tally;
+            let step = Step {
+                name: name.clone(),
+                number: entry.number,
+                worker: self.mesh.index,
+                shared: shared.clone(),
+                aside: aside.clone(),
+                tally: RefCell::new(tally),
+                order: self.at_order.clone(),
+                trace: traced.then(RefCell::default),
+            };
+            self.steps.insert(name.clone(), Rc::new(step));
+        }
+        if self.mesh.index == 0 {
+            let outlets = graph
+                .outlets
+                .into_iter()
+                .map(|(name, outlet)| (SinkContext::new(&self.steps[&name]), outlet));
+            let committer = Committer::new(shared.clone(), catalog.clone(), outlets.collect())?;
+            self.leader = Some((Pace::new(&shared), CommitThread::new(shared.clone(), committer)));
+        }
+        self.mesh.barrier()?;
+
+        let backing = Backing {
+            objects: shared.objects.clone(),
+            store: shared.store.clone(),
+            groups: groups_of(self.mesh.index, self.mesh.peers),
+            budget: self.budget,
+        };
+        let mut tables = stored.tables.clone();
+        if !stored.finished {
+            upgrade.rewrites.iter().try_for_each(|rewrite| rewrite.apply(&mut tables, &backing))?;
+        }
+        for node in graph.nodes {
+            let (step, entry) = (self.steps[&node.step].clone(), &catalog.steps[&node.step]);
+            if stored.finished && entry.kind != StepKind::Source {
+                continue;
+            }
+            let opening = Opening {
+                step: step.clone(),
+                entry,
+                progress: progress(entry.number),
+                tables: &tables,
+                backing: &backing,
+            };
+            let node =
+                guard_plainly(|| (node.open)(&opening)).map_err(|error| error.at(step.place()))?;
+            self.nodes.push((step, node));
+        }
+        self.has_live_source = graph.has_live_source;
+        self.mesh.barrier()?;
+        if let Some((pace, commits)) = &mut self.leader {
+            commits.wait()?.recover()?;
+            *pace = Pace::new(&shared);
+            pace.manual = traced;
+        }
+        self.confer(Status::default())
+    }
+
+    pub fn round(&mut self) -> Result<()> {
+        self.rounds += 1;
+        let mut round = Round {
+            mesh: &mut self.mesh,
+            number: self.rounds,
+            orders: self.orders,
+            finishing: self.finishing,
+            before: self.status,
+            status: Status::default(),
+        };
+        for (index, (_, node)) in self.nodes.iter_mut().enumerate() {
+            self.at_node = index;
+            node.run(&mut round)?;
+        }
+        let mut status = round.status;
+        let sizes = self.weigh_caches();
+        status.cramped = sizes.iter().sum::<usize>() > self.budget;
+        self.confer(status)?;
+        if self.status.cramped { self.make_room(sizes) } else { Ok(()) }
+    }
+
+    /// Shares this worker's status, and takes worker 0's orders for the next round.
+    pub fn confer(&mut self, status: Status) -> Result<()> {
+        let leader = self.leader.as_mut();
+        let orders = leader.map(|(pace, commits)| {
+            pace.orders(&self.shared, &self.status.merge(status), commits.is_idle())
+        });
+        let reports = self.mesh.gather((status, orders))?;
+        self.orders = reports[0].1.unwrap_or_default();
+        self.status =
+            reports.into_iter().map(|(status, _)| status).fold(Status::default(), Status::merge);
+        self.uncommitted |= self.status.active || self.status.changed;
+        Ok(())
+    }
+
+    /// Cuts the epoch here, and hands it to the committer.
+    pub fn commit(&mut self, finished: bool, savepoints: Vec<String>) -> Result<()> {
+        if let Some((_, commits)) = &mut self.leader {
+            commits.wait()?;
+        }
+        self.mesh.barrier()?;
+        let shared = self.shared.clone();
+        self.each_cache(|cache| cache.commit(&shared.draft))?;
+        for (step, node) in &mut self.nodes {
+            node.snapshot(&shared.draft).map_err(|error| error.at(step.place()))?;
+        }
+        for step in self.steps.values() {
+            lock(&shared.draft).step(step.number).tally.add(&step.tally.borrow());
+        }
+        self.mesh.barrier()?;
+        if let Some((pace, commits)) = &mut self.leader {
+            // The others wait below, so the checkpoint has all of this epoch and none of the next.
+            let checkpoint = shared.store.begin_checkpoint().map_err(Error::state)?;
+            let (draft, time) = (lock(&shared.draft).take(), shared.environment.clock.now());
+            pace.committed_at = time;
+            commits.submit(Cut { draft, checkpoint, time, finished, savepoints })?;
+        }
+        (self.uncommitted, self.orders.commit) = (false, false);
+        self.mesh.barrier()
+    }
+
+    pub fn largest_time(&self) -> Time {
+        self.status.largest_time.unwrap_or(Time::EPOCH)
+    }
+}

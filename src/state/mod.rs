@@ -1,0 +1,29 @@
+//! Keyed state: typed values in a write-back cache, over a journal and the LSM store.
+
+mod calendar;
+pub(crate) mod column;
+pub(crate) mod declare;
+mod expiring;
+pub(crate) mod frame;
+pub(crate) mod journal;
+pub(crate) mod key;
+pub(crate) mod keyed;
+mod list;
+mod map;
+mod node;
+mod pages;
+pub(crate) mod queue;
+mod queue_row;
+pub(crate) mod rewrite;
+mod slots;
+pub(crate) mod table;
+pub(crate) mod timers;
+mod tree;
+mod value;
+pub(crate) mod walk;
+
+pub use declare::State;
+pub use expiring::ExpiringMap;
+pub use list::ListState;
+pub use map::MapState;
+pub use value::ValueState;

@@ -1,0 +1,15 @@
+//! The primitive steps, as they run on one worker.
+
+pub(crate) mod admit;
+pub(crate) mod branch;
+mod calls;
+pub(crate) mod feedback;
+pub(crate) mod held;
+mod intake;
+pub(crate) mod marks;
+pub(crate) mod process;
+pub(crate) mod read;
+pub(crate) mod route;
+mod schedule;
+pub(crate) mod transform;
+pub(crate) mod write;

@@ -1,0 +1,351 @@
+//! The keyed step: decides what its handler sees next, among events, timers and visits.
+
+use std::any::Any;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use forebay_value::Time;
+
+use super::calls::Calls;
+use super::held::{HELD_EVENTS, Held};
+use super::route::{Keying, Route};
+use crate::api::context::Scene;
+use crate::api::output::Output;
+use crate::commit::draft::Draft;
+use crate::runtime::edge::{Edge, Origin};
+use crate::runtime::environment::has_elapsed;
+use crate::runtime::graph::NextTimer;
+use crate::runtime::guard::guard_plainly;
+use crate::runtime::mesh::Mesh;
+use crate::runtime::opening::Opening;
+use crate::runtime::round::{Node, Round, earlier};
+use crate::runtime::shared::lock;
+use crate::state::journal::Durable;
+use crate::state::key::Key;
+use crate::state::keyed::Keyed;
+use crate::state::queue::Queue;
+use crate::state::walk::Walk;
+use crate::{Data, Handler, Result};
+
+/// How many queue entries have their keys fetched together.
+const LOOK_AHEAD: usize = 512;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub in_time_order: bool,
+    pub visit_every: Option<Duration>,
+    pub visit_at_end: bool,
+    pub lag: Duration,
+    /// Whether this is a source function, whose batches stay apart until they are accounted for.
+    pub in_source: bool,
+    pub drops_undistributed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Running,
+    /// Buffered events and timers run up to this time.
+    Draining(Time),
+    Visiting(Time),
+    /// A walk finds the last pending deadlines.
+    Measuring(Time),
+    Firing,
+}
+
+enum Purpose {
+    Visit { began: Time },
+    FindDeadlines,
+}
+
+pub(crate) struct ProcessNode<K, T, H: Handler<K, T>> {
+    options: Options,
+    route: Route<T>,
+    calls: Calls<K, T, H>,
+    held: Option<Queue<Held<T>>>,
+    latest_held: Option<Time>,
+    walk: Option<(Walk, Purpose)>,
+    /// `None` while a scheduled visit is under way on any worker.
+    visited_at: Option<Time>,
+    /// The time up to which the step has handled everything.
+    passed: Time,
+    stage: Stage,
+    /// The latest pending event-time and clock timers.
+    deadlines: [Time; 2],
+    next_timer: NextTimer,
+    output: Edge<H::Output>,
+}
+
+impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
+    pub fn open(
+        opening: &Opening<'_>,
+        mut handler: H,
+        (keying, options): (Keying<T>, Options),
+        (output, next_timer): (Edge<H::Output>, NextTimer),
+    ) -> Result<Self> {
+        let (step, progress) = (&opening.step, opening.progress);
+        let keyed = Keyed::open(opening)?;
+        let held = options
+            .in_time_order
+            .then(|| Queue::open(opening.journal(HELD_EVENTS)?))
+            .transpose()?;
+        handler.open(&step.worker_info())?;
+        next_timer.set(keyed.wakes.earliest());
+        let scene = Scene::new(progress.watermark.unwrap_or(Time::MIN), &options);
+        Ok(Self {
+            route: Route::new(step.clone(), keying),
+            calls: Calls::new(
+                handler,
+                keyed,
+                Output::new(step.clone(), options.in_source, options.lag),
+                scene,
+            ),
+            latest_held: progress.latest,
+            walk: None,
+            visited_at: progress.visited_at,
+            passed: progress.watermark.unwrap_or(Time::MIN),
+            stage: Stage::Running,
+            deadlines: [Time::MIN; 2],
+            options,
+            held,
+            next_timer,
+            output,
+        })
+    }
+
+    /// Runs timers up to `timers_until` and held events up to `events_until`, merged by time.
+    /// Returns the time of the first that is left over.
+    fn run_due(
+        &mut self,
+        timers_until: Time,
+        events_until: Option<Time>,
+        round: &mut Round<'_>,
+    ) -> Result<Option<Time>> {
+        for done in 0.. {
+            let timer = self.calls.keyed.wakes.peek(timers_until)?;
+            let event = match (&mut self.held, events_until) {
+                (Some(held), Some(until)) => held.peek(until)?,
+                _ => None,
+            };
+            let Some(next) = earlier(timer, event) else { break };
+            if done >= 4 * round.orders.portion {
+                return Ok(Some(next));
+            }
+            if done % LOOK_AHEAD == 8 {
+                self.look_ahead(timers_until)?;
+            }
+            round.status.active = true;
+            self.calls.scene.watermark = self.calls.scene.watermark.max(next);
+            if timer == Some(next) {
+                self.calls.keyed.wakes.pop()?.map_or(Ok(()), |entry| self.calls.wake(entry))?;
+            } else if let Some(held) = self.held.as_mut().map(Queue::pop).transpose()?.flatten() {
+                let (key, event) = held.into_event();
+                let slot = self.calls.keyed.resolve_one(&Key::in_group(event.stamp.group, &key))?;
+                self.calls.event(slot, event)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn look_ahead(&mut self, until: Time) -> Result<()> {
+        let keyed = &mut self.calls.keyed;
+        if !keyed.link.table.borrow().is_large() {
+            return Ok(());
+        }
+        let wakes = keyed
+            .wakes
+            .upcoming()
+            .take(LOOK_AHEAD)
+            .map(|wake| (wake.rank, wake.group, &wake.item.key));
+        let events = self.held.iter().flat_map(|held| held.upcoming().take(LOOK_AHEAD));
+        let entries = wakes.chain(events.map(|event| (event.rank, event.group, &event.item.key)));
+        let due = entries.filter(|(rank, ..)| rank.time <= until);
+        let keys: Vec<Key> = due.map(|(_, group, key)| Key::in_group(group, key)).collect();
+        let mut slots = Vec::new();
+        keyed.resolve(&keys, &mut slots)?;
+        keyed.warm(&slots);
+        Ok(())
+    }
+
+    fn run_clock_timers(&mut self, round: &mut Round<'_>) -> Result<()> {
+        let until = if self.stage == Stage::Firing { Time::MAX } else { round.orders.now };
+        for _ in 0..round.orders.portion {
+            if self.calls.keyed.clock_wakes.peek(until)?.is_none() {
+                return Ok(());
+            }
+            round.status.active = true;
+            self.calls.keyed.clock_wakes.pop()?.map_or(Ok(()), |entry| self.calls.wake(entry))?;
+        }
+        round.status.busy = true;
+        Ok(())
+    }
+
+    fn start_scheduled_visit(&mut self, round: &mut Round<'_>) -> Result<()> {
+        let (Some(period), now) = (self.options.visit_every, round.orders.now) else {
+            return Ok(());
+        };
+        if round.before.visiting || round.finishing {
+            return Ok(());
+        }
+        // The period runs from the end of a visit, so that a long one leaves time for all else.
+        if has_elapsed(*self.visited_at.get_or_insert(now), period, now) && !round.orders.pause {
+            self.walk = Some((Walk::begin(&mut self.calls.keyed)?, Purpose::Visit { began: now }));
+            self.visited_at = None;
+        }
+        Ok(())
+    }
+
+    fn continue_walk(&mut self, round: &mut Round<'_>) -> Result<()> {
+        let Some((walk, purpose)) = &mut self.walk else { return Ok(()) };
+        let slots = walk.next(&mut self.calls.keyed, round.orders.portion)?;
+        let time = match (self.stage, self.calls.scene.watermark) {
+            (Stage::Visiting(_), _) => {
+                round.before.largest_time.unwrap_or(Time::EPOCH).max(self.output.watermark())
+            }
+            (_, Time::MIN) => Time::EPOCH,
+            (_, watermark) => watermark,
+        };
+        for slot in slots.iter().map(|slot| *slot as usize) {
+            match purpose {
+                Purpose::Visit { began } => self.calls.visit(slot, time, *began)?,
+                Purpose::FindDeadlines => {
+                    self.calls.keyed.raise_to_deadlines(slot, &mut self.deadlines)?
+                }
+            }
+        }
+        round.status.active |= !slots.is_empty();
+        if slots.len() < round.orders.portion {
+            self.walk = None;
+        }
+        round.status.visiting |= self.walk.is_some();
+        Ok(())
+    }
+}
+
+impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
+    fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
+        let (arrived, watermark) = self.route.run(round.mesh)?;
+        let scene = &mut self.calls.scene;
+        scene.clock = if self.stage == Stage::Firing {
+            scene.clock.max(round.orders.now)
+        } else {
+            round.orders.now
+        };
+        let (mut batches, watermark) = (Vec::new(), watermark.max(self.passed));
+        if self.held.is_none() {
+            self.calls.prefetch(&arrived)?;
+        }
+        for mut batch in arrived {
+            self.calls.out.step.order.set(batch.origin.order);
+            if let Some(held) = &mut self.held {
+                for (event, key) in batch.events.into_iter().zip(batch.keys) {
+                    self.latest_held = self.latest_held.max(Some(event.stamp.time));
+                    held.hold_event(key.bytes, event);
+                }
+                continue;
+            }
+            if self.options.drops_undistributed {
+                // All of a source function's batch has one key.
+                batch.events.retain(|event| event.stamp.distribute);
+                batch.keys.truncate(batch.events.len());
+            }
+            self.calls.events(batch.events, &batch.keys)?;
+            if self.options.in_source {
+                batch.origin.rejected.append(&mut self.calls.rejected);
+                batches.push(self.calls.out.take_batch(batch.origin)?);
+            }
+        }
+
+        let (timers_until, events_until) = match self.stage {
+            Stage::Running => (watermark, watermark.micros().checked_sub(1).map(Time::from_micros)),
+            Stage::Draining(end) | Stage::Visiting(end) | Stage::Measuring(end) => {
+                (end.max(watermark), Some(end.max(watermark)))
+            }
+            Stage::Firing => (Time::MAX, Some(Time::MAX)),
+        };
+        let left_over = self.run_due(timers_until, events_until, round)?;
+        self.passed = self.passed.max(left_over.map_or(watermark, |next| next.min(watermark)));
+        self.calls.scene.watermark = self.calls.scene.watermark.max(self.passed);
+        if !matches!(self.stage, Stage::Measuring(_)) {
+            self.run_clock_timers(round)?;
+        }
+        self.start_scheduled_visit(round)?;
+        self.continue_walk(round)?;
+        // A clock timer or a visit may have set a timer that is due already.
+        round.status.busy |=
+            left_over.is_some() || self.calls.keyed.wakes.peek(timers_until)?.is_some();
+        round.status.busy |=
+            self.stage == Stage::Firing && self.calls.keyed.clock_wakes.earliest().is_some();
+
+        self.next_timer.set(self.calls.keyed.wakes.earliest());
+        self.calls.rejected.clear();
+        if !self.options.in_source {
+            batches.push(self.calls.out.take_batch(Origin::default())?);
+        }
+        self.output.send(batches, self.passed - self.options.lag);
+        Ok(())
+    }
+
+    fn finish_stage(&mut self, mesh: &mut Mesh, largest_time: Time) -> Result<bool> {
+        let keyed = &mut self.calls.keyed;
+        self.stage = match self.stage {
+            Stage::Running => {
+                let latest = mesh.gather(self.latest_held)?.into_iter().flatten().max();
+                Stage::Draining(latest.map_or(largest_time, |latest| latest.max(largest_time)))
+            }
+            Stage::Draining(end) if self.options.visit_at_end => {
+                self.walk = Some((Walk::begin(keyed)?, Purpose::Visit { began: Time::MAX }));
+                Stage::Visiting(end)
+            }
+            Stage::Draining(end) | Stage::Visiting(end) => {
+                if keyed.wakes.earliest().or(keyed.clock_wakes.earliest()).is_some() {
+                    self.walk = Some((Walk::begin(keyed)?, Purpose::FindDeadlines));
+                }
+                Stage::Measuring(end)
+            }
+            Stage::Measuring(end) => {
+                let all = mesh.gather(self.deadlines)?;
+                let last = |kind: usize| {
+                    all.iter().map(|deadlines| deadlines[kind]).max().unwrap_or(Time::MIN)
+                };
+                self.calls.scene.cutoffs = [last(0).max(end), last(1)];
+                Stage::Firing
+            }
+            Stage::Firing => return Ok(false),
+        };
+        Ok(true)
+    }
+
+    fn caches(&mut self, visit: &mut dyn FnMut(&mut dyn Durable)) {
+        self.calls.keyed.caches(visit);
+        if let Some(held) = &mut self.held {
+            visit(held);
+        }
+    }
+
+    fn snapshot(&mut self, draft: &Mutex<Draft>) -> Result<()> {
+        let mut draft = lock(draft);
+        let progress = draft.step(self.calls.out.step.number);
+        progress.watermark = earlier(progress.watermark, Some(self.passed));
+        progress.latest = progress.latest.max(self.latest_held);
+        progress.visited_at = self.visited_at;
+        Ok(())
+    }
+
+    fn inspect(&mut self, key: &[u8], look: &mut dyn FnMut(&dyn Any)) -> Result<()> {
+        let keyed = &mut self.calls.keyed;
+        let slot = keyed.find_in_any_group(key)?;
+        keyed.enter(slot, self.passed);
+        guard_plainly(|| {
+            look(&keyed.columns.state);
+            Ok(())
+        })
+    }
+
+    fn count_keys(&mut self) -> Result<usize> {
+        Ok(Walk::begin(&mut self.calls.keyed)?.next(&mut self.calls.keyed, usize::MAX)?.len())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.calls.handler.close()
+    }
+}
