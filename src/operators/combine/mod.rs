@@ -1,0 +1,68 @@
+//! Aggregates by key, with most of the work done before the exchange.
+//!
+//! Each worker folds a round's events into one partial result per key, and the key's owner merges
+//! those. Nothing is kept on the near side between rounds, so only the owner has state.
+
+mod gather;
+mod merge;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use gather::{GatherNode, Piece};
+use merge::{Fold, Merge};
+
+use super::aggregate::Aggregate;
+use crate::event::Event;
+use crate::runtime::edge::Edge;
+use crate::steps::route::KeyOf;
+use crate::{Data, KeyedStream, Stream};
+
+impl<K: Data, T: Data> KeyedStream<K, T> {
+    /// Aggregates each key's events, and emits `(key, result)` at the end of input.
+    ///
+    /// Events are combined before they move between workers, so one busy key does not hold the
+    /// job to one worker's speed. With [`visit_every`](Self::visit_every), all results so far
+    /// are also emitted on that schedule.
+    pub fn aggregate<A: Aggregate<T>>(self, name: &str, aggregate: A) -> Stream<(K, A::Output)> {
+        self.visit_at_end().combine(name, Fold { aggregate: Rc::new(aggregate), running: false })
+    }
+
+    /// As [`aggregate`](Self::aggregate), but emits a key's result so far whenever it takes in
+    /// events. A key's last update is its final result.
+    ///
+    /// One update may cover many events. After [`in_time_order`](Self::in_time_order), each event
+    /// gets its own.
+    pub fn running_aggregate<A: Aggregate<T>>(
+        self,
+        name: &str,
+        aggregate: A,
+    ) -> Stream<(K, A::Output)> {
+        self.combine(name, Fold { aggregate: Rc::new(aggregate), running: true })
+    }
+
+    fn combine<A: Aggregate<T>>(self, name: &str, fold: Fold<A>) -> Stream<(K, A::Output)> {
+        if self.local || self.options.in_time_order {
+            return self.process(name, fold);
+        }
+        let Self { stream, key_of, options, .. } = self;
+        let Stream { job, node, edge: input, .. } = stream;
+        let (key_of, edge) = (Rc::new(RefCell::new(key_of)), Edge::new());
+        let (aggregate, key_of_event, output) =
+            (fold.aggregate.clone(), key_of.clone(), edge.clone());
+        let node = job.add_node(name, vec![node], move |opening| {
+            Ok(GatherNode::new(opening.step.clone(), aggregate, key_of_event, input, output))
+        });
+        let key_of_piece: KeyOf<Piece<T, A::Accumulator>> =
+            Box::new(move |piece: &Event<_>, out| match &piece.value {
+                Piece::Event(event) => key_of.borrow_mut()(event, out),
+                Piece::Partial(partial) => {
+                    out.extend_from_slice(&partial.key);
+                    Ok(())
+                }
+            });
+        let mut pieces = KeyedStream::new(Stream::new(job, node, edge), key_of_piece, false);
+        pieces.options = options;
+        pieces.process(name, Merge(fold))
+    }
+}

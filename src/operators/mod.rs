@@ -1,0 +1,13 @@
+//! Ready-made steps, built on handlers, state and timers.
+
+pub mod aggregate;
+mod blame;
+mod combine;
+mod dedupe;
+pub mod join;
+pub mod outside;
+mod record;
+pub mod sharing;
+pub mod sketch;
+mod update;
+pub mod window;

@@ -1,0 +1,15 @@
+//! Summaries that take little memory. Each is an [`Aggregate`](crate::aggregate::Aggregate), for
+//! windows and for [`KeyedStream::aggregate`](crate::KeyedStream::aggregate).
+//!
+//! To sample users and not events, see [`Stream::sample_by`](crate::Stream::sample_by).
+
+mod distinct;
+mod hash;
+mod lossy;
+mod quantiles;
+mod sample;
+
+pub use distinct::distinct_count;
+pub use lossy::{Frequent, lossy_counts};
+pub use quantiles::quantiles;
+pub use sample::reservoir;
