@@ -1,0 +1,24 @@
+//! The engine's behaviour, through the public API alone.
+#![cfg(test)]
+
+mod bad_input;
+mod connectors;
+mod finishing;
+mod flights;
+mod following;
+mod going_back;
+mod harness;
+mod live;
+mod loops;
+mod programs;
+mod reference_jobs;
+mod rig;
+mod source_functions;
+mod state;
+mod state_model;
+mod steps;
+mod stored_format;
+mod time_order;
+mod timers;
+mod upgrades;
+mod watermarks;
