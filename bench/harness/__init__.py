@@ -1,0 +1,1 @@
+"""Runs Forebay and its peers on the same work, and compares them."""

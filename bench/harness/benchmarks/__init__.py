@@ -1,0 +1,22 @@
+"""Each name that `bench/run` takes, with the benchmarks that it runs."""
+
+from collections.abc import Callable
+
+from ..model import Options
+from ..report import Report
+from . import beyond_memory, hot_key, interval_join, limits, totals, windows
+
+BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
+    "totals": [totals.run],
+    "beyond-memory": [beyond_memory.run],
+    "limits": [limits.memory, limits.large_state, limits.expiry, totals.growth],
+    "limits-memory": [limits.memory],
+    "limits-state": [limits.large_state],
+    "limits-expiry": [limits.expiry],
+    "growth": [totals.growth],
+    "hot-key": [hot_key.run],
+    "windows": [windows.tumbling, windows.sliding, interval_join.run],
+    "tumbling": [windows.tumbling],
+    "sliding": [windows.sliding],
+    "interval-join": [interval_join.run],
+}

@@ -1,0 +1,53 @@
+"""Builds each program once per invocation, and never while another is being timed."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from .model import BENCH, CACHE, ROOT, BenchError
+
+
+def call(command: Sequence[str | Path], folder: Path = ROOT) -> str:
+    """Runs an untimed command and gives what it printed."""
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
+    except FileNotFoundError:
+        raise BenchError(f"{words[0]} is missing. Install it, or narrow --only.") from None
+    if done.returncode != 0:
+        raise BenchError(f"`{' '.join(words)}` failed.\n{done.stdout}")
+    return done.stdout
+
+
+def announce(message: str) -> None:
+    print(f"  {message}", file=sys.stderr, flush=True)
+
+
+@cache
+def example(job: str) -> Path:
+    """One of Forebay's examples."""
+    announce(f"building the example {job}")
+    target = ROOT / "target"
+    call(["cargo", "build", "--quiet", "--release", "--target-dir", target, "--example", job])
+    return target / "release" / "examples" / job
+
+
+@cache
+def crate(package: str) -> Path:
+    """The program of a package in this folder's Cargo workspace."""
+    announce(f"building {package}")
+    target = CACHE / "cargo"
+    call(["cargo", "build", "--quiet", "--release", "--target-dir", target, "-p", package], BENCH)
+    return target / "release" / package
+
+
+@cache
+def maven(peer: str) -> str:
+    """The class path of a Java peer, whose pom.xml builds into the cache."""
+    announce(f"building {peer}")
+    call(["mvn", "-q", "-B", "compile", "dependency:build-classpath"], BENCH / "peers" / peer)
+    libraries = (CACHE / peer / "classpath").read_text().strip()
+    return f"{CACHE / peer / 'classes'}{os.pathsep}{libraries}"

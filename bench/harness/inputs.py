@@ -1,0 +1,49 @@
+"""Input files, made once and kept under a name that says what is in them."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from . import build
+from .model import BENCH, CACHE, Work
+
+FOLDER = CACHE / "input"
+
+
+def events(count: int, users: int, per_second: int, seed: int = 1, distinct: bool = False) -> Path:
+    """Events of users drawn at random, `per_second` to each second of event time.
+
+    With `distinct`, exactly `users` appear, and each other event revisits an earlier one.
+    """
+    # A changed generator must not be served its older self's files.
+    version = hashlib.sha256((BENCH / "tools/src/generate.rs").read_bytes()).hexdigest()[:8]
+    draw = "distinct" if distinct else "random"
+    path = FOLDER / f"{count}-events-{users}-{draw}-{per_second}-hz-{seed}-{version}.jsonl"
+    if not path.exists():
+        tool = build.crate("bench-tools")
+        build.announce(f"making {count:,} events over {users:,} users")
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        flags = f"--events {count} --users {users} --per-second {per_second} --seed {seed}".split()
+        build.call([tool, "generate", *flags, *(["--distinct"] if distinct else []), partial])
+        partial.rename(path)
+    return path
+
+
+def first_event(work: Work) -> Work:
+    """The same work on one event of each input, which times start-up."""
+    inputs = {}
+    for flag, path in work.inputs.items():
+        inputs[flag] = path.with_suffix(".first" + path.suffix)
+        with path.open("rb") as whole:
+            inputs[flag].write_bytes(whole.readline())
+    return replace(work, inputs=inputs, events=len(inputs))
+
+
+def warm(work: Work) -> None:
+    """Reads the input into the page cache, so that no contender pays for the disk."""
+    buffer = bytearray(1 << 20)
+    for path in work.inputs.values():
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
