@@ -28,8 +28,7 @@ impl Worker {
     }
 
     fn run(&mut self) -> Result<Outcome> {
-        let default = if self.has_live_source { AtEnd::Follow } else { AtEnd::Finish };
-        let at_end = self.shared.settings.at_end.unwrap_or(default);
+        let at_end = self.at_end;
         loop {
             self.round()?;
             let status = self.status;

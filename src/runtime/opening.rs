@@ -7,7 +7,7 @@ use super::step::Step;
 use crate::commit::catalog::StepEntry;
 use crate::commit::manifest::{Progress, TableRecord};
 use crate::state::journal::{Backing, Journal};
-use crate::{Error, Result};
+use crate::{AtEnd, Error, Result};
 
 pub(crate) struct Opening<'a> {
     pub step: Rc<Step>,
@@ -15,6 +15,7 @@ pub(crate) struct Opening<'a> {
     pub progress: &'a Progress,
     pub tables: &'a BTreeMap<u32, TableRecord>,
     pub backing: &'a Backing,
+    pub at_end: AtEnd,
 }
 
 impl Opening<'_> {

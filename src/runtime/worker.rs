@@ -24,14 +24,14 @@ use crate::commit::upgrade::Upgrade;
 use crate::connectors::sink::SinkContext;
 use crate::state::journal::Backing;
 use crate::state::key::groups_of;
-use crate::{Error, Result};
+use crate::{AtEnd, Error, Result};
 
 pub(crate) struct Worker {
     pub(super) shared: Arc<Shared>,
     pub(super) mesh: Mesh,
     pub(crate) steps: BTreeMap<String, Rc<Step>>,
     pub(crate) nodes: Vec<(Rc<Step>, Box<dyn Node>)>,
-    pub(super) has_live_source: bool,
+    pub(super) at_end: AtEnd,
     pub(super) orders: Orders,
     pub(crate) status: Status,
     pub(super) finishing: bool,
@@ -54,7 +54,7 @@ impl Worker {
             shared,
             steps: BTreeMap::new(),
             nodes: Vec::new(),
-            has_live_source: false,
+            at_end: AtEnd::Finish,
             orders: Orders::default(),
             status: Status::default(),
             finishing: false,
@@ -110,6 +110,8 @@ impl Worker {
             groups: groups_of(self.mesh.index, self.mesh.peers),
             budget: self.budget,
         };
+        let default = if graph.has_live_source { AtEnd::Follow } else { AtEnd::Finish };
+        self.at_end = shared.settings.at_end.unwrap_or(default);
         let mut tables = stored.tables.clone();
         if !stored.finished {
             upgrade.rewrites.iter().try_for_each(|rewrite| rewrite.apply(&mut tables, &backing))?;
@@ -125,12 +127,12 @@ impl Worker {
                 progress: progress(entry.number),
                 tables: &tables,
                 backing: &backing,
+                at_end: self.at_end,
             };
             let node =
                 guard_plainly(|| (node.open)(&opening)).map_err(|error| error.at(step.place()))?;
             self.nodes.push((step, node));
         }
-        self.has_live_source = graph.has_live_source;
         self.mesh.barrier()?;
         if let Some((pace, commits)) = &mut self.leader {
             commits.wait()?.recover()?;

@@ -52,9 +52,7 @@ impl<T: Send + 'static> ReadNode<T> {
         link: Rc<SourceLink>,
         output: Edge<T>,
     ) -> Result<Self> {
-        let step = opening.step.clone();
-        let default = if link.live { AtEnd::Follow } else { AtEnd::Finish };
-        let at_end = step.shared.settings.at_end.unwrap_or(default);
+        let (step, at_end) = (opening.step.clone(), opening.at_end);
         let mut marks = opening.progress.marks.clone().unwrap_or_default();
         if !(at_end == AtEnd::Follow && feed.holds_at_end()) {
             marks.release_all();

@@ -25,7 +25,7 @@ const PIECES: usize = 8;
 pub(super) struct Habits {
     pub timed: bool,
     pub follows: bool,
-    /// Whether a partition at its end may still grow at any moment, and so goes on holding.
+    /// Whether its events happen now.
     pub live: bool,
     pub idle_after: Option<Duration>,
 }

@@ -149,3 +149,21 @@ fn a_live_log_holds_the_watermark_at_its_end() -> Result<()> {
     assert_eq!(site.results(), ["a session of 2"]);
     Ok(())
 }
+
+#[test]
+fn files_beside_a_live_source_are_followed_too() -> Result<()> {
+    let (site, control) = (Site::with(&[event("a", 0, 0)]), Control::new());
+    let settings = site.settings().control(control.clone());
+    let job = std::thread::spawn(|| {
+        forebay::run(settings, |job| {
+            let files = job.read::<Event>("files", job.input());
+            files.union("both", job.read("live", Topic::default())).write("results", job.output());
+            Ok(())
+        })
+    });
+    wait_until(|| control.records_read() == 1);
+    site.add("b.jsonl", &[event("b", 1, 0)]);
+    wait_until(|| control.records_read() == 2);
+    control.pause();
+    job.join().unwrap().map(drop)
+}
