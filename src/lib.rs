@@ -53,7 +53,7 @@ pub use api::stream::Stream;
 pub use api::watermark::Watermark;
 pub use cli::program::{Program, main};
 pub use connectors::feed::Readable;
-pub use connectors::file_sink::{FileSink, StandardOutput};
+pub use connectors::file_sink::FileSink;
 pub use connectors::files::Files;
 pub use connectors::iter::Iter;
 pub use connectors::memory::MemorySink;
@@ -61,6 +61,7 @@ pub use connectors::sink::{
     Buffer, Guarantee, PartId, Sink, SinkContext, SinkWriter, SyncTask, Writable,
 };
 pub use connectors::source::{Read, Records, Source};
+pub use connectors::standard::{StandardInput, StandardOutput};
 pub use connectors::stdout::Stdout;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Data, Id};

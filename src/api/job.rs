@@ -17,7 +17,7 @@ use crate::runtime::shared::Shared;
 use crate::steps::read::{ReadNode, SourceLink};
 use crate::steps::write::WriteNode;
 use crate::testing::script::Scripts;
-use crate::{Data, Error, FileSink, Files, Result, StandardOutput, Stream};
+use crate::{Data, Error, FileSink, Result, StandardInput, StandardOutput, Stream};
 
 pub(crate) const LATE: &str = "$late";
 pub(crate) const REJECTED: &str = "$rejected";
@@ -53,32 +53,23 @@ impl Job {
         Stream::new(self.clone(), node, edge).in_source(Some(source))
     }
 
-    /// What `--input` names: a file, a folder, or `-` for standard input.
-    pub fn input<T: Data>(&self) -> Files<T> {
-        let settings = &self.shared.settings;
-        match (&settings.input, settings.sample) {
-            (Some(path), _) => Files::new(path),
-            (None, Some((name, bytes))) => Files::bytes(name, bytes),
-            (None, None) => {
-                if self.scripts.is_none() {
-                    self.graph.borrow_mut().complain("there is nothing to read. Pass --input with a file, a folder, or - for standard input");
-                }
-                Files::stdin()
-            }
-        }
+    /// What `--input` names: a file, a folder, a URL, or `-` for standard input.
+    pub fn input<T: Data>(&self) -> StandardInput<T> {
+        StandardInput::new(self)
     }
 
-    /// What `--output` names: a folder in it that has the step's name. Without the flag, it prints.
+    /// What `--output` names: a URL, or a folder in which the step gets a folder of its name.
+    /// Without the flag, it prints.
     pub fn output(&self) -> StandardOutput {
-        StandardOutput::new(&self.shared.settings)
+        StandardOutput(())
     }
 
-    /// The path given as `--input`, if any.
+    /// The path given as `--input`, unless that is a URL.
     pub fn input_path(&self) -> Option<&Path> {
         self.shared.settings.input.as_deref()
     }
 
-    /// The folder given as `--output`, if any.
+    /// The folder given as `--output`, unless that is a URL.
     pub fn output_path(&self) -> Option<&Path> {
         self.shared.settings.output.as_deref()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use forebay_files::ReadOptions;
 
+use crate::connectors::url::scheme_of;
 use crate::state::key::GROUPS;
 use crate::{Control, Error, Result};
 
@@ -48,10 +49,13 @@ pub enum ExistingOutput {
 #[must_use]
 pub struct Settings {
     pub(crate) input: Option<PathBuf>,
+    /// Set in place of the path. A URL may hold secrets, so it is never shown or stored.
+    pub(crate) input_url: Option<String>,
     /// What to read when no input is named.
     pub(crate) sample: Option<(&'static str, &'static [u8])>,
     pub(crate) reading: ReadOptions,
     pub(crate) output: Option<PathBuf>,
+    pub(crate) output_url: Option<String>,
     pub(crate) csv_output: bool,
     pub(crate) aside: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
@@ -76,9 +80,11 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             input: None,
+            input_url: None,
             sample: None,
             reading: ReadOptions::default(),
             output: None,
+            output_url: None,
             csv_output: false,
             aside: None,
             state: None,
@@ -107,14 +113,16 @@ impl Settings {
         Self::default()
     }
 
-    /// The file or folder that [`Job::input`](crate::Job::input) reads. `-` is standard input.
-    pub fn input(self, path: impl Into<PathBuf>) -> Self {
-        Self { input: Some(path.into()), ..self }
+    /// The file, folder or URL that [`Job::input`](crate::Job::input) reads. `-` is standard input.
+    pub fn input(self, place: impl Into<PathBuf>) -> Self {
+        let (input, input_url) = path_or_url(place.into());
+        Self { input, input_url, ..self }
     }
 
-    /// The folder that [`Job::output`](crate::Job::output) writes to. Without one, it prints.
-    pub fn output(self, folder: impl Into<PathBuf>) -> Self {
-        Self { output: Some(folder.into()), ..self }
+    /// The folder or URL that [`Job::output`](crate::Job::output) writes to. Without one, it prints.
+    pub fn output(self, place: impl Into<PathBuf>) -> Self {
+        let (output, output_url) = path_or_url(place.into());
+        Self { output, output_url, ..self }
     }
 
     /// The folder for `late/` and `rejected/`. The default is the output folder, or else `aside/`
@@ -205,6 +213,10 @@ impl Settings {
         Self { control, ..self }
     }
 
+    pub(crate) fn prints(&self) -> bool {
+        self.output.is_none() && self.output_url.is_none()
+    }
+
     pub(crate) fn worker_count(&self) -> usize {
         let cores =
             || std::thread::available_parallelism().map_or(1, usize::from).min(usize::from(GROUPS));
@@ -226,6 +238,13 @@ impl Settings {
             }
             _ => Ok(()),
         }
+    }
+}
+
+pub(crate) fn path_or_url(place: PathBuf) -> (Option<PathBuf>, Option<String>) {
+    match place.to_str().filter(|text| scheme_of(text).is_some()) {
+        Some(url) => (None, Some(url.into())),
+        None => (Some(place), None),
     }
 }
 

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, ValueParser};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use forebay_files::Format;
 
+use crate::api::settings::path_or_url;
 use crate::{AtEnd, ExistingOutput, OnError, Settings};
 
 fn flag(
@@ -29,8 +30,13 @@ fn choice<const N: usize>(
 pub(super) fn standard() -> impl Iterator<Item = Arg> {
     let (path, text) = (|| value_parser!(PathBuf), || value_parser!(String));
     let running = [
-        flag("input", "PATH", "A file, a folder, or - for standard input", path()),
-        flag("output", "DIR", "The folder for committed output [default: print it]", path()),
+        flag("input", "PLACE", "A file, a folder, a URL, or - for standard input", path()),
+        flag(
+            "output",
+            "PLACE",
+            "The folder or URL for committed output [default: print it]",
+            path(),
+        ),
         flag(
             "state",
             "DIR",
@@ -131,9 +137,13 @@ pub(super) fn settings(matches: &ArgMatches) -> Settings {
         |name| matches.get_many::<String>(name).map(|values| values.cloned().collect::<Vec<_>>());
     let chosen = |name| matches.get_one::<String>(name).map(String::as_str);
     let defaults = Settings::new();
+    let place = |name| one(matches, name).map(path_or_url).unwrap_or_default();
+    let ((input, input_url), (output, output_url)) = (place("input"), place("output"));
     Settings {
-        input: one(matches, "input"),
-        output: one(matches, "output"),
+        input,
+        input_url,
+        output,
+        output_url,
         state: one(matches, "state"),
         workers: one(matches, "workers"),
         delay: one(matches, "delay"),

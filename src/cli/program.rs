@@ -63,7 +63,7 @@ impl Program {
     fn run(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> Result<()> {
         let settings = self.settings();
         let (control, resumable, prints) =
-            (settings.control.clone(), settings.state.is_some(), settings.output.is_none());
+            (settings.control.clone(), settings.state.is_some(), settings.prints());
         for signal in [SIGINT, SIGTERM] {
             // In this order, the first signal only sets the flag that lets the second one end the process.
             signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;

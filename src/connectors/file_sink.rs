@@ -8,12 +8,10 @@ use forebay_store::DiskWriter;
 
 use super::output_folder::{OutputFolder, Takeover};
 use super::render::{MakeRender, Render};
-use super::sink::{Attachment, SyncTask, Writable};
-use crate::api::settings::is_plain_name;
+use super::sink::SyncTask;
 use crate::runtime::shared::Shared;
 use crate::{
-    Data, Error, ExistingOutput, Guarantee, Id, PartId, Result, Settings, Sink, SinkContext,
-    SinkWriter, Stdout,
+    Data, Error, ExistingOutput, Guarantee, Id, PartId, Result, Sink, SinkContext, SinkWriter,
 };
 
 const WRITE_BYTES: usize = 256 << 10;
@@ -175,33 +173,5 @@ impl<T: Data> SinkWriter<T> for FileWriter<T> {
 
     fn take_sync(&mut self) -> Option<SyncTask> {
         self.sync.take()
-    }
-}
-
-/// The sink that `--output` names. See [`Job::output`](crate::Job::output).
-pub struct StandardOutput {
-    folder: Option<PathBuf>,
-    csv: bool,
-}
-
-impl StandardOutput {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        Self { folder: settings.output.clone(), csv: settings.csv_output }
-    }
-}
-
-impl<T: Data> Writable<T, StandardOutput> for StandardOutput {
-    fn attach(self, to: Attachment<'_, T>) {
-        if self.folder.is_some() && !is_plain_name(to.name) {
-            to.job.graph.borrow_mut().complain(format_args!(
-                "the step {:?} names a folder under --output, so it may have only letters, digits, '-', '_' and '.'",
-                to.name
-            ));
-        }
-        match self.folder.map(|folder| folder.join(to.name)) {
-            Some(folder) if self.csv => FileSink::csv(folder).attach(to),
-            Some(folder) => FileSink::json_lines(folder).attach(to),
-            None => Stdout::json_lines().attach(to),
-        }
     }
 }

@@ -4,10 +4,14 @@ pub(crate) mod feed;
 pub(crate) mod file_sink;
 pub(crate) mod files;
 pub(crate) mod iter;
+#[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
+pub(crate) mod marker;
 pub(crate) mod memory;
 mod output_folder;
 mod refusal;
 mod render;
 pub(crate) mod sink;
 pub(crate) mod source;
+pub(crate) mod standard;
 pub(crate) mod stdout;
+pub(crate) mod url;

@@ -1,6 +1,5 @@
 //! `delay_chains` on real flights. The answers were computed by a Python script and by DuckDB.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -70,10 +69,9 @@ fn with_no_arguments_the_bundled_week_is_printed_in_sentences() {
 fn year() -> Option<PathBuf> {
     let folder = std::env::var_os("FOREBAY_FLIGHTS");
     if folder.is_none() {
-        let advice = "run scripts/get-flights DIR, and set FOREBAY_FLIGHTS to DIR";
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must test the year: {advice}");
-        // Not `eprintln!`, which the test runner would hide.
-        writeln!(std::io::stderr(), "skipped a test on the year of flights: {advice}").unwrap();
+        skip(
+            "it needs the year of flights; run scripts/get-flights DIR, and set FOREBAY_FLIGHTS to DIR",
+        );
     }
     Some(std::path::absolute(folder?).unwrap().join("flights.csv"))
 }

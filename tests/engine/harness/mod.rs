@@ -1,16 +1,22 @@
 //! What the tests build their jobs from. They share few types, which keeps the build short.
 
+#![allow(dead_code, unused_imports, reason = "each test program uses a part of it")]
+
 mod events;
 mod process;
 mod running;
 mod script;
+mod services;
 mod site;
+mod skips;
 
 pub use events::{Event, FAIL, at, event, keyed, random_events, running_counts, timed};
 pub use process::{Spawned, example, run_under_kills, succeed};
 pub use running::{Running, Topic, wait_until};
 pub use script::{Count, Ctx, Script, counting, say, sessions};
+pub use services::{OwnService, service};
 pub use site::Site;
+pub use skips::skip;
 
 use std::fmt::Display;
 

@@ -1,0 +1,118 @@
+//! What `--input` and `--output` name: files, or by a URL's scheme another connector.
+
+use super::feed::{BoxedFeed, Readable};
+use super::sink::{Attachment, Writable};
+use super::url::scheme_of;
+use crate::api::settings::is_plain_name;
+use crate::{Data, Error, FileSink, Files, Job, Result, Settings, Stdout};
+
+/// The source that `--input` names. See [`Job::input`].
+#[must_use]
+pub struct StandardInput<T>(Named<T>);
+
+enum Named<T> {
+    Files(Box<Files<T>>),
+    Url(BoxedFeed<T>),
+}
+
+impl<T: Data> StandardInput<T> {
+    pub(crate) fn new(job: &Job) -> Self {
+        let settings = &job.shared.settings;
+        let files = |files| Named::Files(Box::new(files));
+        let named = match (&settings.input_url, &settings.input, settings.sample) {
+            _ if job.scripts.is_some() => Ok(files(Files::stdin())),
+            (Some(url), ..) => read_url(url, settings).map(Named::Url),
+            (None, Some(path), _) => Ok(files(Files::new(path))),
+            (None, None, Some((name, bytes))) => Ok(files(Files::bytes(name, bytes))),
+            (None, None, None) => Err(Error::usage(
+                "there is nothing to read. Pass --input with a file, a folder, a URL, or - for standard input",
+            )),
+        };
+        Self(named.unwrap_or_else(|mistake| {
+            job.graph.borrow_mut().complain(mistake);
+            files(Files::stdin())
+        }))
+    }
+
+    /// If the input is files, follows them as logs that are being written. See [`Files::live`].
+    pub fn live(self) -> Self {
+        match self.0 {
+            Named::Files(files) => Self(Named::Files(Box::new(files.live()))),
+            other => Self(other),
+        }
+    }
+}
+
+impl<T: Data> Readable<T> for StandardInput<T> {
+    fn into_feed(self) -> BoxedFeed<T> {
+        match self.0 {
+            Named::Files(files) => files.into_feed(),
+            Named::Url(feed) => feed,
+        }
+    }
+}
+
+fn read_url<T: Data>(url: &str, _settings: &Settings) -> Result<BoxedFeed<T>> {
+    match scheme_of(url).unwrap_or_default() {
+        "kafka" => Err(not_built("--input", "kafka")),
+        other => Err(Error::usage(format_args!(
+            "--input: there is no source for {other}:// URLs. Pass a file, a folder or a kafka:// URL"
+        ))),
+    }
+}
+
+/// The sink that `--output` names. See [`Job::output`].
+pub struct StandardOutput(pub(crate) ());
+
+impl<T: Data> Writable<T, StandardOutput> for StandardOutput {
+    fn attach(self, to: Attachment<'_, T>) {
+        let (job, settings) = (to.job, &to.job.shared.settings);
+        let attached = match (&settings.output_url, &settings.output) {
+            (Some(url), _) => write_url(url, to),
+            (None, Some(_)) if !is_plain_name(to.name) => Err(Error::usage(format_args!(
+                "the step {:?} names a folder under --output, so it may have only letters, digits, '-', '_' and '.'",
+                to.name
+            ))),
+            (None, Some(folder)) => write_files(folder.join(to.name), to),
+            (None, None) => {
+                Stdout::json_lines().attach(to);
+                Ok(())
+            }
+        };
+        if let Err(mistake) = attached {
+            job.graph.borrow_mut().complain(mistake);
+        }
+    }
+}
+
+fn write_files<T: Data>(folder: std::path::PathBuf, to: Attachment<'_, T>) -> Result<()> {
+    if to.job.shared.settings.csv_output {
+        FileSink::csv(folder).attach(to);
+    } else {
+        FileSink::json_lines(folder).attach(to);
+    }
+    Ok(())
+}
+
+fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
+    match scheme_of(url).unwrap_or_default() {
+        "kafka" => Err(not_built("--output", "kafka")),
+
+        "postgres" | "postgresql" => Err(not_built("--output", "postgres")),
+
+        "sqlite" => Err(not_built("--output", "sqlite")),
+
+        "http" | "https" => Err(not_built("--output", "http")),
+
+        other => Err(Error::usage(format_args!(
+            "--output: there is no sink for {other}:// URLs. \
+             Pass a folder, or a kafka://, postgres://, sqlite:// or https:// URL"
+        ))),
+    }
+}
+
+pub(crate) fn not_built(place: &str, feature: &str) -> Error {
+    Error::usage(format_args!(
+        "{place}: this program was built without {feature}. Build it with Forebay's feature \"{feature}\""
+    ))
+}

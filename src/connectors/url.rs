@@ -1,0 +1,9 @@
+//! Telling a URL from a path.
+
+/// The scheme, if the text begins as `scheme://` does.
+pub(crate) fn scheme_of(text: &str) -> Option<&str> {
+    let (scheme, _) = text.split_once("://")?;
+    let plain = scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    // One letter is a Windows drive.
+    (plain && scheme.len() > 1).then_some(scheme)
+}
