@@ -90,7 +90,8 @@ impl Committer {
     }
 
     pub fn commit(&mut self, cut: Cut) -> Result<()> {
-        let Draft { epoch, objects, mut tables, steps, mut output, syncs, .. } = cut.draft;
+        let Draft { epoch, objects, mut tables, steps, mut output, syncs, on_commit, .. } =
+            cut.draft;
         for (name, parts) in objects.into_iter().filter(|(_, parts)| !parts.is_empty()) {
             self.shared.objects.put(&name, parts).map_err(Error::state)?;
         }
@@ -111,6 +112,7 @@ impl Committer {
             home: self.last.home.clone(),
             ..self.last
         })?;
+        on_commit.into_iter().for_each(|task| task());
         self.publish()?;
         for name in &cut.savepoints {
             self.history.save(name, &self.last)?;
@@ -164,12 +166,15 @@ impl Committer {
     }
 
     fn publish(&mut self) -> Result<()> {
-        for part in &self.last.output {
+        for parts in self.last.output.chunk_by(|left, right| left.step == right.step) {
             // A sink that is gone was dropped on purpose, or the upgrade would have been refused.
-            let Some((context, outlet)) = self.outlets.get_mut(&part.step) else { continue };
-            let pending = part.blob.read(&self.shared.objects)?;
-            let id = PartId { epoch: part.epoch, number: part.number };
-            self.shared.patiently(&context.place(), || outlet.publish(id, &pending))?;
+            let Some((context, outlet)) = self.outlets.get_mut(&parts[0].step) else { continue };
+            for part in parts {
+                let pending = part.blob.read(&self.shared.objects)?;
+                let id = PartId { epoch: part.epoch, number: part.number };
+                self.shared.patiently(&context.place(), || outlet.publish(id, &pending))?;
+            }
+            self.shared.patiently(&context.place(), || outlet.flush())?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use forebay_store::Objects;
 use forebay_value::hash_key;
 
 use super::manifest::{Blob, JOURNAL, PartRecord, Progress, TableRecord};
+use crate::connectors::feed::OnCommit;
 use crate::connectors::sink::SyncTask;
 use crate::runtime::shared::lock;
 use crate::{Error, Result};
@@ -25,6 +26,9 @@ pub(crate) struct Draft {
     pub steps: BTreeMap<u32, Progress>,
     pub output: Vec<PartRecord>,
     pub syncs: Vec<SyncTask>,
+    pub on_commit: Vec<OnCommit>,
+    /// Whether to commit without waiting for the epoch's time.
+    pub urgent: bool,
 }
 
 impl Draft {
@@ -39,6 +43,8 @@ impl Draft {
             steps: BTreeMap::new(),
             output: Vec::new(),
             syncs: Vec::new(),
+            on_commit: Vec::new(),
+            urgent: false,
         };
         let name = draft.next_name();
         draft.objects.push((name, Vec::new()));

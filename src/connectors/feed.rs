@@ -9,9 +9,19 @@ pub(crate) type Piece<T> = Box<dyn FnOnce(&mut Records<T>)>;
 
 pub(crate) enum Take<T> {
     Piece(Piece<T>),
+    /// The partition is known to have nothing more for now, so it may go idle.
     Waiting,
+    /// It has or may have records that are not at hand, so it holds the watermark.
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+    Fetching,
+    /// It has no more for this run, and holds the watermark for the next.
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+    Cutoff,
     End,
 }
+
+/// Runs on the commit thread once a commit is durable. It must not block.
+pub(crate) type OnCommit = Box<dyn FnOnce() + Send>;
 
 pub(crate) enum Change {
     /// The partition may have unread records.
@@ -51,6 +61,11 @@ pub(crate) trait Feed<T>: Send {
     /// Whether a followed partition at its end goes on holding the watermark.
     fn holds_at_end(&self) -> bool {
         false
+    }
+
+    /// What to do when the positions as they are now have been committed.
+    fn on_commit(&self) -> Option<OnCommit> {
+        None
     }
 
     /// Passes on progress and notices.

@@ -37,6 +37,11 @@ pub trait Sink<T>: Send + 'static {
     /// Give rows that the destination will never take to [`SinkContext::refuse`].
     fn publish(&mut self, id: PartId, part: <Self::Writer as SinkWriter<T>>::Part) -> Result<()>;
 
+    /// Runs after a commit's last part, so that `publish` may hold parts back and send them together.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Refuses to start if the sink holds output that does not fit this state. It must not write.
     fn check(&mut self, context: &SinkContext) -> Result<()> {
         Ok(())
@@ -203,6 +208,7 @@ pub(crate) trait Outlet: Send {
     fn check(&mut self, context: &SinkContext) -> Result<()>;
     fn open(&mut self, context: &SinkContext) -> Result<()>;
     fn publish(&mut self, id: PartId, part: &[u8]) -> Result<()>;
+    fn flush(&mut self) -> Result<()>;
     fn discard_uncommitted(&mut self) -> Result<()>;
 }
 
@@ -238,6 +244,10 @@ impl<T, S: Sink<T>> Outlet for SinkOutlet<S, T> {
             ))
         })?;
         lock(&self.0).publish(id, part).map_err(of_output)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        lock(&self.0).flush().map_err(of_output)
     }
 
     fn discard_uncommitted(&mut self) -> Result<()> {

@@ -123,6 +123,18 @@ impl<T> Records<T> {
         self.position = position;
     }
 
+    /// The time of the events that are added from now on.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn set_time(&mut self, time: Time) {
+        self.stamp.time = time;
+    }
+
+    /// Counts a record that gives no event, as filtered.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn pass_over(&mut self) {
+        self.batch.origin.read += 1;
+    }
+
     pub(crate) fn add_unreadable(&mut self, record: Unreadable) {
         self.batch.origin.read += 1;
         self.position = record.position;

@@ -6,7 +6,7 @@ use forebay_value::Time;
 
 use super::environment::has_elapsed;
 use super::round::{Orders, Status};
-use super::shared::Shared;
+use super::shared::{Shared, lock};
 
 const FIRST_PORTION: usize = 64;
 const LARGEST_PORTION: usize = 4096;
@@ -48,8 +48,8 @@ impl Pace {
         } else {
             settings.commit_every.max(Duration::from_millis(250))
         };
-        let commit =
-            !self.manual && has_elapsed(self.committed_at, settings.commit_every + patience, now);
+        let due = has_elapsed(self.committed_at, settings.commit_every + patience, now);
+        let commit = !self.manual && (due || lock(&shared.draft).urgent);
         Orders { now, portion: self.portion, commit, pause: settings.control.is_pausing() }
     }
 

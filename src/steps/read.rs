@@ -143,8 +143,10 @@ impl<T: Send + 'static> Node for ReadNode<T> {
 
     fn snapshot(&mut self, draft: &Mutex<Draft>) -> Result<()> {
         if self.step.worker == 0 {
-            let positions = lock(&self.schedule).feed.positions()?;
+            let feed = &lock(&self.schedule).feed;
+            let (positions, on_commit) = (feed.positions()?, feed.on_commit());
             let mut draft = lock(draft);
+            draft.on_commit.extend(on_commit);
             let progress = draft.step(self.step.number);
             (progress.positions, progress.marks) =
                 (Some(positions), Some(self.link.marks.borrow().clone()));
@@ -153,12 +155,18 @@ impl<T: Send + 'static> Node for ReadNode<T> {
     }
 
     fn has_unread(&mut self) -> Result<bool> {
-        let feed = &mut lock(&self.schedule).feed;
+        let (feed, shared) = (&mut lock(&self.schedule).feed, &self.step.shared);
         for change in feed.scan(&self.step)? {
             let Change::Ready { partition, .. } = change else { continue };
-            while let Take::Piece(piece) = feed.take(partition, 1, &self.step)? {
+            loop {
                 let mut records = Records::new(self.step.number, partition);
-                piece(&mut records);
+                match feed.take(partition, 1, &self.step)? {
+                    Take::Piece(piece) => piece(&mut records),
+                    Take::Fetching if !shared.settings.control.is_pausing() => {
+                        shared.environment.clock.sleep(Duration::from_millis(2));
+                    }
+                    _ => break,
+                }
                 if records.into_batch().0.origin.read > 0 {
                     return Ok(true);
                 }

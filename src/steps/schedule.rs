@@ -30,10 +30,13 @@ pub(super) struct Habits {
     pub idle_after: Option<Duration>,
 }
 
+#[derive(Default)]
 struct Lane {
     /// False at its end, until a scan finds that it has grown.
     readable: bool,
     holds: bool,
+    /// Whether it goes on in the next run.
+    cut_off: bool,
     /// Whether its first event has been read, which gives it a mark.
     sampled: bool,
     empty_since: Option<Time>,
@@ -68,18 +71,7 @@ pub(super) struct Turn<'a> {
 
 impl<T> Schedule<T> {
     pub fn new(feed: Box<dyn Feed<T>>, habits: Habits, marks: &Marks) -> Self {
-        let waiting = |number| {
-            (
-                number,
-                Lane {
-                    readable: false,
-                    holds: true,
-                    sampled: true,
-                    empty_since: None,
-                    served_in: 0,
-                },
-            )
-        };
+        let waiting = |number| (number, Lane { holds: true, sampled: true, ..Lane::default() });
         Self {
             feed,
             habits,
@@ -153,7 +145,7 @@ impl<T> Schedule<T> {
         let ended: Vec<u32> = self
             .lanes
             .iter()
-            .filter(|(_, lane)| !lane.readable)
+            .filter(|(_, lane)| !lane.readable && !lane.cut_off)
             .map(|(number, _)| *number)
             .collect();
         ended.into_iter().for_each(|partition| drop(self.record(turn, partition, Take::End)));
@@ -199,13 +191,7 @@ impl<T> Schedule<T> {
             match change {
                 Change::Ready { partition, name } => {
                     lock(&step.shared.partitions).insert((step.number, partition), name.into());
-                    let fresh = Lane {
-                        readable: true,
-                        holds: true,
-                        sampled,
-                        empty_since: None,
-                        served_in: 0,
-                    };
+                    let fresh = Lane { sampled, ..Lane::default() };
                     let lane = self.lanes.entry(partition).or_insert(fresh);
                     (lane.readable, lane.holds) = (true, true);
                     self.note(turn, Note::Holds(partition));
@@ -221,22 +207,35 @@ impl<T> Schedule<T> {
     }
 
     fn record(&mut self, turn: &mut Turn<'_>, partition: u32, taken: Take<T>) -> Option<Piece<T>> {
-        let (lane, now) = (self.lanes.get_mut(&partition)?, turn.orders.now);
+        let lane = self.lanes.get_mut(&partition)?;
         lane.sampled = true;
-        let ended = match taken {
+        let piece = match taken {
             Take::Piece(piece) => {
-                (lane.empty_since, lane.served_in) = (None, turn.round);
+                lane.served_in = turn.round;
                 (self.pieces_left, self.backlog) = (self.pieces_left - 1, true);
-                if !std::mem::replace(&mut lane.holds, true) {
-                    self.note(turn, Note::Holds(partition));
-                }
-                return Some(piece);
+                Some(piece)
             }
-            Take::Waiting => false,
-            Take::End => true,
+            Take::Fetching => None,
+            Take::Cutoff => {
+                (lane.readable, lane.cut_off) = (false, true);
+                None
+            }
+            Take::Waiting | Take::End => {
+                self.found_empty(turn, partition, matches!(taken, Take::End));
+                return None;
+            }
         };
+        lane.empty_since = None;
+        if !std::mem::replace(&mut lane.holds, true) {
+            self.note(turn, Note::Holds(partition));
+        }
+        piece
+    }
+
+    /// Only a partition found empty can be idle: one that is merely read slowly never is.
+    fn found_empty(&mut self, turn: &mut Turn<'_>, partition: u32, ended: bool) {
+        let (Some(lane), now) = (self.lanes.get_mut(&partition), turn.orders.now) else { return };
         lane.readable = !ended;
-        // Only a partition found empty can be idle: one that is merely read slowly never is.
         let empty_for = now.since(*lane.empty_since.get_or_insert(now));
         let idle = self.habits.idle_after.is_some_and(|idle| empty_for >= idle);
         let over = ended && !(self.habits.follows && self.feed.holds_at_end());
@@ -246,6 +245,5 @@ impl<T> Schedule<T> {
         if ended && (idle || over) {
             self.lanes.remove(&partition);
         }
-        None
     }
 }
