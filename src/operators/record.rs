@@ -5,7 +5,7 @@
 use forebay_value::{Native, Time};
 
 use crate::commit::catalog::{StateDeclaration, StateKind, StepDeclaration, StepKind};
-use crate::state::frame::{Coded, Element, put_bytes, take_frame};
+use crate::state::frame::{Coded, Element, put_bytes, take_frame, take_number};
 use crate::state::key::KeyBytes;
 use crate::state::queue::{Queue, Queued};
 use crate::{Data, Result};
@@ -51,6 +51,8 @@ pub(super) fn drain<E: Element>(queue: &mut Queue<E>) -> Result<Vec<Queued<E>>> 
 impl<V: Data> Element for Record<V> {
     fn encode_header(&self, out: &mut Vec<u8>) {
         put_bytes(out, &self.header);
+        // A row holds the values of many entries, so each must say whether it has one.
+        out.push(self.value.is_some().into());
     }
 
     fn encode_value(&self, out: &mut Vec<u8>) -> Result<()> {
@@ -59,7 +61,8 @@ impl<V: Data> Element for Record<V> {
 
     fn decode(header: &mut &[u8], values: &mut &[u8]) -> Result<Self> {
         let own = KeyBytes::new(take_frame(header)?);
-        let value = if values.is_empty() { None } else { Some(Element::decode(header, values)?) };
+        let has_value = take_number(header)? != 0;
+        let value = has_value.then(|| Element::decode(header, values)).transpose()?;
         Ok(Self { header: own, value })
     }
 

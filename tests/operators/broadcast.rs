@@ -53,7 +53,6 @@ fn at(time: i64) -> Time {
 }
 
 #[test]
-#[ignore = "known fault: some events get an outdated rule; see docs/operator-state.md"]
 fn events_see_the_rules_of_their_time_through_crashes_and_changes_of_workers() {
     for seed in 0..2 {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -84,6 +83,18 @@ fn event_waits_for_the_rules_of_its_own_time() {
     assert_eq!(rig.output::<Priced>("out").unwrap(), []);
     rig.push_all("rules", [(5, 0, Some(55)), (6, 0, Some(60))]).unwrap();
     assert_eq!(rig.output::<Priced>("out").unwrap(), [(1, Some(55))]);
+}
+
+#[test]
+fn removed_entry_takes_no_neighbours_value_when_the_map_was_spilled() {
+    let mut rig = Rig::with_settings(forebay::Settings::new().memory(1 << 10), pricing).unwrap();
+    rig.push_all("rules", [(1, 0, Some(10)), (1, 0, None), (1, 1, Some(7)), (9, 2, None)]).unwrap();
+    rig.push("orders", (3, 2, 0)).unwrap();
+    rig.commit().unwrap();
+    rig.crash().unwrap();
+    rig.push_all("orders", [(4, 0, 1), (4, 1, 2)]).unwrap();
+    rig.finish().unwrap();
+    assert_eq!(rig.output::<Priced>("out").unwrap(), [(0, None), (1, None), (2, Some(7))]);
 }
 
 #[test]
