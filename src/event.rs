@@ -94,6 +94,10 @@ impl Id {
         [origin, self.position, self.path]
     }
 
+    pub(crate) fn digest(self) -> u64 {
+        hash_key(self.to_words().map(u64::to_le_bytes).as_flattened())
+    }
+
     pub(crate) fn from_words([origin, position, path]: [u64; 3]) -> Self {
         Self { step: (origin >> 32) as u32, partition: origin as u32, position, path }
     }

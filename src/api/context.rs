@@ -142,7 +142,7 @@ impl<'a, K, O> Context<'a, K, O> {
             self.out.step.tally.borrow_mut().timers_cut_off += 1;
             return timers.cancel(&identity(name, time));
         }
-        timers.set(identity(name, time), time, floor);
+        timers.set(identity(name, time), time, floor, self.out.cause.id);
     }
 }
 

@@ -68,6 +68,8 @@ impl<T: Data> Stream<T> {
             Ok(timers) => drop(shared.timers.set(timers)),
             Err(cause) => graph.complain(format_args!("the loop {name:?} {cause}")),
         }
+        let (inside, tail) = (graph.between(head, node), graph.nodes.len());
+        graph.loops.push(inside.into_iter().flatten().chain([head, tail]).collect());
         drop(graph);
         let keying = Keying { key_of: Box::new(|_, _| Ok(())), local: true, at_home, input };
         job.add_node(&name, vec![node], move |opening| {

@@ -140,6 +140,7 @@ impl Job {
         while let Some((_, tie_up)) = { job.graph.borrow_mut().loose_ends.pop_first() } {
             tie_up();
         }
+        job.graph.borrow_mut().put_loops_first();
         let aside = Aside { late: Edge::new(), rejected: Edge::new() };
         // These come last, so that they take what any step set aside in the same round.
         for (name, edge) in [(LATE, &aside.late), (REJECTED, &aside.rejected)] {

@@ -23,7 +23,7 @@ pub struct KeyedStream<K, T> {
     pub(crate) key_of: KeyOf<T>,
     pub(crate) local: bool,
     pub(crate) options: Options,
-    setting: String,
+    pub(crate) setting: String,
     keys: PhantomData<K>,
 }
 
@@ -85,9 +85,13 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
     }
 
     /// Names a setting that gives the step's state its meaning, such as `windows of 10s`. Stored
-    /// state is refused if it was made under another.
+    /// state is refused if it was made under another. Several calls add up.
     pub fn state_depends_on(mut self, setting: impl Into<String>) -> Self {
-        self.setting = setting.into();
+        let setting = setting.into();
+        if !self.setting.is_empty() && !setting.is_empty() {
+            self.setting += ", ";
+        }
+        self.setting += &setting;
         self
     }
 

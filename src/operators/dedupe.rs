@@ -12,9 +12,9 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
     /// the earlier one does. A key is forgotten once the watermark is `within` past it.
     pub fn deduplicate(self, name: &str, within: Duration) -> Stream<T> {
         self.apply(name, move |event, passed: &mut ExpiringMap<Time, ()>, ctx| {
-            // Those too far before this event have expired, as it sees them.
+            // One exactly `within` before this event has expired, as it sees it.
             let (time, until) = (ctx.time(), ctx.time() + within);
-            if passed.iter().next().is_none_or(|(earliest, ())| earliest >= until) {
+            if passed.range(time - within..until).next().is_none() {
                 passed.insert(&time, (), until);
                 ctx.emit(event);
             }

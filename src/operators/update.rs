@@ -29,7 +29,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         if self.options.in_time_order {
             return self.process(name, update);
         }
-        let Self { stream, key_of, local, options, .. } = self;
+        let Self { stream, key_of, local, options, setting, .. } = self;
         let Stream { job, node, edge: input, at_home, .. } = stream;
         let (keying, edge) = (Keying { key_of, local, at_home, input }, Edge::new());
         let output = edge.clone();
@@ -42,7 +42,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         });
         let bundles = Stream { at_home: true, ..Stream::new(job, node, edge) };
         let mut bundles = KeyedStream::new(bundles, key_of, local);
-        bundles.options = options;
+        (bundles.options, bundles.setting) = (options, setting);
         bundles.process(name, UpdateBundles(update, PhantomData))
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Graph {
     pub upgrades: Upgrades,
     /// What to do at the end of the description, unless a later call takes it over.
     pub loose_ends: BTreeMap<usize, Box<dyn FnOnce()>>,
+    /// The nodes of each loop, both its ends included.
+    pub loops: Vec<BTreeSet<usize>>,
     pub has_live_source: bool,
     /// The first mistake in the description. The chain goes on, so that calls need no `?`.
     pub mistake: Option<Error>,
@@ -65,6 +67,31 @@ impl Graph {
             waits_for_watermark: false,
         });
         self.nodes.len() - 1
+    }
+
+    /// Moves whatever follows a loop behind all of that loop. Steps finish in this order, and a
+    /// timer anywhere in a loop may still send an event out of it.
+    pub fn put_loops_first(&mut self) {
+        let count = self.nodes.len();
+        let (mut nodes, mut placed) =
+            (Vec::from_iter(self.nodes.drain(..).map(Some)), vec![false; count]);
+        while self.nodes.len() < count {
+            let mut waiting =
+                nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.as_ref()?)));
+            let first = waiting.clone().next().map_or(0, |(index, _)| index);
+            let is_ready = |(index, node): &(usize, &PlannedNode)| {
+                let mut left = self.loops.iter().filter(|inside| {
+                    !inside.contains(index)
+                        && node.inputs.iter().any(|input| inside.contains(input))
+                });
+                node.inputs.iter().all(|input| placed[*input])
+                    && left.all(|inside| inside.iter().all(|node| placed[*node]))
+            };
+            // Where two loops each leave the other, the order of description decides.
+            let next = waiting.find(is_ready).map_or(first, |(index, _)| index);
+            placed[next] = true;
+            self.nodes.extend(nodes[next].take());
+        }
     }
 
     /// The nodes on some path from `head` to `tail`, without `head`. `None` if there is no path.

@@ -91,7 +91,9 @@ pub(crate) trait RootCells {
     fn encode_cell(&mut self, slot: usize, out: &mut Vec<u8>) -> Result<()>;
     fn decode_cell(&mut self, slot: usize, bytes: &[u8]) -> Result<()>;
     fn settle(&mut self, keep: bool);
-    fn touch(&self, slot: usize) -> usize;
+    fn prefetch(&self, slots: &[u32]);
+    /// Waits for the slots themselves, so it should come a while after `prefetch`.
+    fn prefetch_heap(&self, slots: &[u32]);
 }
 
 impl<V: Stored> RootCells for Roots<V> {
@@ -123,8 +125,13 @@ impl<V: Stored> RootCells for Roots<V> {
     }
 
     #[inline]
-    fn touch(&self, slot: usize) -> usize {
-        self.slots.get(slot).map_or(0, V::touch)
+    fn prefetch(&self, slots: &[u32]) {
+        slots.iter().for_each(|slot| self.slots.prefetch(*slot as usize));
+    }
+
+    #[inline]
+    fn prefetch_heap(&self, slots: &[u32]) {
+        slots.iter().filter_map(|slot| self.slots.get(*slot as usize)).for_each(V::prefetch_heap);
     }
 }
 

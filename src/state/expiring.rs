@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::marker::PhantomData;
+use std::ops::RangeBounds;
 
 use forebay_value::{Codec, Native, Time};
 use serde::Serialize;
@@ -98,8 +99,15 @@ impl<K: Data, V: Clone + 'static, C: Codec<V>> ExpiringMap<K, V, C> {
 
     /// Copies of the visible entries, in key order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, V)> {
-        let now = self.tree.link().now.get();
-        let visible = self.tree.iter().filter(move |(_, entry)| entry.expiry > now);
+        self.range(..)
+    }
+
+    /// Copies of the visible entries whose keys are in `range`, in key order.
+    pub fn range(&self, range: impl RangeBounds<K>) -> impl DoubleEndedIterator<Item = (K, V)> {
+        let (now, encode) = (self.tree.link().now.get(), |key: &K| self.tree.link().entry_key(key));
+        let entries =
+            self.tree.range(range.start_bound().map(encode), range.end_bound().map(encode));
+        let visible = entries.filter(move |(_, entry)| entry.expiry > now);
         visible.map(|(key, entry)| (typed_key(&key), entry.value.0))
     }
 

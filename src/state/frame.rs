@@ -71,11 +71,9 @@ pub(crate) trait Stored: Clone + 'static {
     fn decode(bytes: &[u8]) -> Result<Self>;
     fn heap_size(&self) -> usize;
 
-    /// Reads a little of its heap, to bring that into the processor's cache.
+    /// Asks for the start of its heap to be brought into the processor's cache.
     #[inline]
-    fn touch(&self) -> usize {
-        0
-    }
+    fn prefetch_heap(&self) {}
 }
 
 /// One entry of a map or queue: the engine's part goes in the header, the user's after it.

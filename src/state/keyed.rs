@@ -116,17 +116,19 @@ impl<S: State> Keyed<S> {
         })
     }
 
-    /// Brings the slots' values into the processor's cache, many at a time.
+    /// Brings values into the processor's cache: those of `later`, and the heap of those of `soon`.
     #[inline]
-    pub fn warm(&mut self, slots: &[u32]) {
-        // A value may end in the cache line where the next begins.
-        let mut touch = |slot: usize| self.columns.is_empty(slot) ^ self.columns.is_empty(slot + 1);
-        std::hint::black_box(slots.iter().filter(|slot| touch(**slot as usize)).count());
-        let mut sum = 0;
-        for slot in slots {
-            self.columns.each(|column| sum += column.roots().touch(*slot as usize));
+    pub fn warm(&mut self, soon: &[u32], later: &[u32], with_timers: bool) {
+        let warm = |column: &mut dyn Column| {
+            column.roots().prefetch(later);
+            column.roots().prefetch_heap(soon);
+        };
+        self.columns.state.columns(&mut |ColumnRef(column)| warm(column));
+        if with_timers {
+            warm(&mut self.columns.timers.event);
+            warm(&mut self.columns.timers.clock);
         }
-        std::hint::black_box(sum);
+        self.link.table.borrow().prefetch(later);
     }
 
     /// Binds the states to a key, for an input at time `now`.

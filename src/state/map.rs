@@ -123,6 +123,12 @@ impl<K: Data, V: Clone + 'static, C: Codec<V>> MapState<K, V, C> {
         entries.map(|(key, entry)| (typed_key(&key), entry.0))
     }
 
+    /// Removes the entries whose keys are less than `key`, faster than one by one.
+    pub fn clear_before(&mut self, key: &K) {
+        let key = self.tree.link().entry_key(key);
+        self.tree.clear_before(&key);
+    }
+
     /// Removes all entries.
     pub fn clear(&mut self) {
         self.tree.clear();

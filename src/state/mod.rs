@@ -12,6 +12,7 @@ mod list;
 mod map;
 mod node;
 mod pages;
+mod prefetch;
 pub(crate) mod queue;
 mod queue_row;
 pub(crate) mod rewrite;

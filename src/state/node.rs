@@ -4,6 +4,7 @@ use forebay_value::put_varint;
 
 use super::frame::{Element, Stored, put_bytes, put_frame, take_frame, take_number};
 use super::key::KeyBytes;
+use super::prefetch::prefetch;
 use crate::Result;
 
 pub(crate) type Entries<V> = Vec<(KeyBytes, V)>;
@@ -134,8 +135,9 @@ impl<E: Element> Stored for Root<E> {
     }
 
     #[inline]
-    fn touch(&self) -> usize {
-        let Node::Leaf(entries) = &self.node else { return 0 };
-        entries.iter().take(4).map(|(key, _)| key.len()).sum()
+    fn prefetch_heap(&self) {
+        if let Node::Leaf(entries) = &self.node {
+            prefetch(entries.as_slice());
+        }
     }
 }

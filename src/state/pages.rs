@@ -1,5 +1,6 @@
 //! The further rows of lists and maps that outgrew their key's row, by page number.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Mutex;
 
@@ -29,6 +30,8 @@ pub(crate) struct Pages<V> {
     slots: Slots<V>,
     /// By key and not by slot, since a long call may spill.
     undo: Vec<(Key, Option<V>)>,
+    /// Pages that go if the call succeeds. Copies to undo with might not fit in memory.
+    removed: BTreeSet<(u16, Vec<u8>)>,
     checked_at: usize,
 }
 
@@ -36,7 +39,7 @@ impl<V: Stored> Pages<V> {
     pub fn open(link: Rc<Link>, journal: Journal) -> Result<Self> {
         let (mut table, mut slots) = (Table::new(journal), Slots::new());
         table.restore(&mut slots)?;
-        Ok(Self { link, table, slots, undo: Vec::new(), checked_at: 0 })
+        Ok(Self { link, table, slots, undo: Vec::new(), removed: BTreeSet::new(), checked_at: 0 })
     }
 
     fn key(&self, page: u64) -> Key {
@@ -49,17 +52,18 @@ impl<V: Stored> Pages<V> {
     }
 
     /// One call may walk or grow a collection far beyond memory, so the cache also spills itself.
-    fn make_room(&mut self) {
+    fn make_room(&mut self) -> Result<()> {
         if self.table.len() >= self.checked_at + 64 {
             if self.memory() > self.table.journal.backing.budget {
-                self.spill().or_abandon();
+                self.spill()?;
             }
             self.checked_at = self.table.len();
         }
+        Ok(())
     }
 
     fn load(&mut self, page: u64) -> usize {
-        self.make_room();
+        self.make_room().or_abandon();
         self.table.resolve_one(&self.key(page), &mut self.slots).or_abandon()
     }
 
@@ -75,19 +79,33 @@ impl<V: Stored> Pages<V> {
 
     /// Writes a page under a number that is not in use.
     pub fn add(&mut self, page: u64, value: V) {
-        let slot = self.slot_without_reading(page);
+        let key = self.key(page);
+        let reused =
+            !self.removed.is_empty() && self.removed.remove(&(key.group, key.bytes.to_vec()));
+        let slot =
+            if reused { self.load(page) } else { self.slot_without_reading(&key).or_abandon() };
         *self.edit(slot) = Some(value);
     }
 
     pub fn remove(&mut self, page: u64) {
-        let slot =
-            if self.link.undoable { self.load(page) } else { self.slot_without_reading(page) };
-        *self.edit(slot) = None;
+        let key = self.key(page);
+        if self.link.undoable {
+            self.removed.insert((key.group, key.bytes.to_vec()));
+        } else {
+            self.replace(&key, None).or_abandon();
+        }
     }
 
-    fn slot_without_reading(&mut self, page: u64) -> usize {
-        self.make_room();
-        self.table.adopt(&self.key(page), &[], &mut self.slots).or_abandon()
+    fn replace(&mut self, key: &Key, value: Option<V>) -> Result<()> {
+        let slot = self.slot_without_reading(key)?;
+        self.table.mark_dirty(slot);
+        *self.slots.edit(slot, false) = value;
+        Ok(())
+    }
+
+    fn slot_without_reading(&mut self, key: &Key) -> Result<usize> {
+        self.make_room()?;
+        self.table.adopt(key, &[], &mut self.slots)
     }
 
     fn edit(&mut self, slot: usize) -> &mut Option<V> {
@@ -129,13 +147,15 @@ impl<V: Stored> Durable for Pages<V> {
 
 impl<V: Stored> Paged for Pages<V> {
     fn settle(&mut self, keep: bool) -> Result<()> {
-        if keep {
-            self.undo.clear();
-        }
         while let Some((key, old)) = self.undo.pop() {
-            let slot = self.table.adopt(&key, &[], &mut self.slots)?;
-            self.table.mark_dirty(slot);
-            *self.slots.edit(slot, false) = old;
+            if !keep {
+                self.replace(&key, old)?;
+            }
+        }
+        while let Some((group, bytes)) = self.removed.pop_first() {
+            if keep {
+                self.replace(&Key::in_group(group, &bytes), None)?;
+            }
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! One typed value per cache slot, with the copies that undo a failed call.
 
 use super::frame::Stored;
+use super::prefetch::prefetch;
 use super::table::Cells;
 use crate::Result;
 
@@ -29,6 +30,11 @@ impl<V: Stored> Slots<V> {
             self.undo.push((slot, self.values[slot].clone()));
         }
         &mut self.values[slot]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: usize) {
+        self.values.get(slot).into_iter().for_each(prefetch);
     }
 
     /// Ends a call: keeps its changes, or puts the copies back.

@@ -9,6 +9,7 @@ use forebay_value::key_to_text;
 
 use super::journal::{Changes, Journal, Scale};
 use super::key::{Key, KeyBytes, store_key};
+use super::prefetch::prefetch;
 use crate::commit::draft::Draft;
 use crate::{Error, Result};
 
@@ -18,6 +19,9 @@ const DIRTY: u8 = 1;
 const JOURNALED: u8 = 2;
 /// The LSM store may hold a row for this key.
 const STORED: u8 = 4;
+
+/// How many keys ahead of a lookup its memory is asked for.
+const LEAD: usize = 16;
 
 const FIRST_SWEEP: usize = 4096;
 
@@ -145,23 +149,24 @@ impl Table {
         cells: &mut impl Cells,
     ) -> Result<()> {
         let first_new = self.slots.len();
-        for keys in keys.chunks(256) {
-            self.warm(keys);
-            for key in keys {
+        // Each key's place in the index is asked for first, then its slot, and then it is looked up.
+        for lead in 0..keys.len() + 2 * LEAD {
+            let behind = |distance| keys.get(lead.wrapping_sub(distance));
+            let entry = |key: &Key| &self.index[key.tag as usize & (self.index.len() - 1)];
+            behind(0).map(entry).into_iter().for_each(prefetch);
+            if let Some(entry) = behind(LEAD).map(entry) {
+                self.prefetch(&[(*entry as u32).wrapping_sub(1)]);
+            }
+            if let Some(key) = behind(2 * LEAD) {
                 slots.push(self.find(key).unwrap_or_else(|| self.insert(key)) as u32);
             }
         }
         self.fetch(first_new, cells)
     }
 
-    /// Independent loads let the processor wait for many cache misses at the same time.
-    fn warm(&self, keys: &[Key]) {
-        let entry = |key: &Key| self.index[key.tag as usize & (self.index.len() - 1)];
-        std::hint::black_box(keys.iter().fold(0, |sum, key| sum ^ entry(key)));
-        let slots = keys
-            .iter()
-            .filter_map(|key| self.slots.get((entry(key) as u32).wrapping_sub(1) as usize));
-        std::hint::black_box(slots.fold(0, |sum, slot| sum ^ slot.flags));
+    #[inline]
+    pub fn prefetch(&self, slots: &[u32]) {
+        slots.iter().filter_map(|slot| self.slots.get(*slot as usize)).for_each(prefetch);
     }
 
     pub fn resolve_one(&mut self, key: &Key, cells: &mut impl Cells) -> Result<usize> {

@@ -10,7 +10,7 @@ use super::declare::Binder;
 use super::frame::{Element, put_bytes, put_time, take_frame, take_number, take_time};
 use super::key::KeyBytes;
 use super::tree::Tree;
-use crate::Result;
+use crate::{Id, Result};
 
 const UNNAMED: u8 = 0;
 const NAMED: u8 = 1;
@@ -42,6 +42,8 @@ pub(crate) struct Pending {
     pub due: Time,
     /// The earliest event time that its call may have.
     pub floor: Time,
+    /// Tells it from an earlier timer of its name and time, if one may have fired. Else 0.
+    pub cause: u64,
     queued: Time,
 }
 
@@ -49,11 +51,13 @@ pub(crate) struct Timers {
     tree: Tree<Pending>,
     /// Clock timers wait for the clock alone, so their floor does not move them in the queue.
     by_clock: bool,
+    /// How often a timer was set since this was last cleared.
+    pub sets: usize,
 }
 
 impl Timers {
     pub fn bind(name: &str, by_clock: bool, binder: &Binder<'_>) -> Result<Self> {
-        Ok(Self { tree: Tree::bind(name, binder)?, by_clock })
+        Ok(Self { tree: Tree::bind(name, binder)?, by_clock, sets: 0 })
     }
 
     pub fn number(&self) -> u32 {
@@ -64,7 +68,9 @@ impl Timers {
         if self.by_clock { due } else { due.max(floor) }
     }
 
-    pub fn set(&mut self, identity: KeyBytes, due: Time, floor: Time) {
+    /// `by` is the id of the call that sets it.
+    pub fn set(&mut self, identity: KeyBytes, due: Time, floor: Time, by: Id) {
+        self.sets += 1;
         let old = self.tree.read(&identity, |old| *old);
         if old.is_some_and(|old| old.due == due) {
             return;
@@ -74,7 +80,9 @@ impl Timers {
         if queued.is_none() {
             self.tree.link().wake(self.number(), &identity, at, due);
         }
-        self.tree.insert(identity, Pending { due, floor, queued: queued.unwrap_or(at) });
+        let may_repeat = self.by_clock || due <= floor;
+        let cause = if may_repeat { by.digest() } else { 0 };
+        self.tree.insert(identity, Pending { due, floor, cause, queued: queued.unwrap_or(at) });
     }
 
     pub fn cancel(&mut self, identity: &KeyBytes) {
@@ -113,6 +121,7 @@ impl Column for Timers {
 impl Element for Pending {
     fn encode_header(&self, out: &mut Vec<u8>) {
         [self.due, self.floor, self.queued].into_iter().for_each(|time| put_time(out, time));
+        put_varint(out, self.cause);
     }
 
     fn encode_value(&self, _: &mut Vec<u8>) -> Result<()> {
@@ -120,7 +129,8 @@ impl Element for Pending {
     }
 
     fn decode(header: &mut &[u8], _: &mut &[u8]) -> Result<Self> {
-        Ok(Self { due: take_time(header)?, floor: take_time(header)?, queued: take_time(header)? })
+        let (due, floor, queued) = (take_time(header)?, take_time(header)?, take_time(header)?);
+        Ok(Self { due, floor, queued, cause: take_number(header)? })
     }
 
     fn heap_size(&self) -> usize {

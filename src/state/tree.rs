@@ -195,21 +195,47 @@ impl<E: Element> Tree<E> {
     }
 
     pub fn clear(&mut self) {
-        if self.roots.get().is_none() {
-            return;
+        if self.roots.get().is_some() {
+            self.drop_nodes(vec![None]);
+            *self.roots.edit() = None;
         }
-        let mut places = vec![None];
+    }
+
+    /// Removes the entries before `bound`, whole pages at a time.
+    pub fn clear_before(&mut self, bound: &KeyBytes) -> Option<()> {
+        self.seek(Bound::Excluded(bound), false)?;
+        let Some((first_kept, _)) = self.seek(Bound::Included(bound), true) else {
+            self.clear();
+            return Some(());
+        };
+        let (mut place, mut removed) = (None, 0);
+        while let Node::Inner(children) = self.edit_node(place)? {
+            let earlier = children.drain(..child_for(children, &first_kept));
+            let earlier = earlier.map(|(_, page)| Some(page)).collect();
+            place = Some(children[0].1);
+            removed += self.drop_nodes(earlier);
+        }
+        let entries = self.edit_leaf(place)?;
+        removed += entries.drain(..search(entries, &first_kept).ok()?).len();
+        self.roots.edit().as_mut()?.len -= removed as u64;
+        Some(())
+    }
+
+    /// Removes the pages at and under these places. Returns how many entries they had.
+    fn drop_nodes(&mut self, mut places: Vec<Place>) -> usize {
+        let mut count = 0;
         while let Some(place) = places.pop() {
-            self.read_node(place, |node| {
-                if let Node::Inner(children) = node {
-                    places.extend(children.iter().map(|(_, page)| Some(*page)));
+            self.read_node(place, |node| match node {
+                Node::Inner(children) => {
+                    places.extend(children.iter().map(|(_, page)| Some(*page)))
                 }
+                Node::Leaf(entries) => count += entries.len(),
             });
             if let Some(page) = place {
                 self.pages.get_mut().remove(page);
             }
         }
-        *self.roots.edit() = None;
+        count
     }
 
     /// A copy of the nearest entry beyond `bound`, going up or down.

@@ -18,6 +18,9 @@ use crate::state::table::Cells;
 use crate::state::timers::{Wake, name_of};
 use crate::{Data, Handler, Result, Timer};
 
+/// How many keys have their state prefetched together.
+const WARMED: usize = 8;
+
 pub(super) struct Calls<K, T, H: Handler<K, T>> {
     pub handler: H,
     pub keyed: Keyed<H::State>,
@@ -58,10 +61,14 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
         } else {
             events
         };
-        let mut events = events.into_iter();
-        for slots in slots.chunks(256) {
-            self.keyed.warm(slots);
-            for (slot, event) in slots.iter().zip(&mut events) {
+        let timers = &mut self.keyed.columns.timers;
+        let sets = std::mem::take(&mut timers.event.sets) + std::mem::take(&mut timers.clock.sets);
+        let (mut events, with_timers) = (events.into_iter(), sets * 4 > slots.len());
+        let chunk = |number: usize| slots.chunks(WARMED).nth(number).unwrap_or_default();
+        self.keyed.warm(&[], &slots[..slots.len().min(2 * WARMED)], with_timers);
+        for number in 0..slots.len().div_ceil(WARMED) {
+            self.keyed.warm(chunk(number + 1), chunk(number + 2), with_timers);
+            for (slot, event) in chunk(number).iter().zip(&mut events) {
                 self.event(*slot as usize, event)?;
             }
         }
@@ -213,7 +220,8 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
             // At the finish, clock timers fire early. The clock goes with them, or a repeating one would never end.
             self.scene.clock = self.scene.clock.max(pending.due);
         }
-        let stamp = self.stamp(&key, &[&identity, &[u8::from(by_clock)]], pending.due, time);
+        let names: [&[u8]; 3] = [&identity, &[u8::from(by_clock)], &pending.cause.to_be_bytes()];
+        let stamp = self.stamp(&key, &names, pending.due, time);
         let timer = Timer { name: name_of(&identity), time: pending.due, by_clock };
         self.call(slot, stamp, time, (Some("timer"), None), |handler, state, context| {
             handler.on_timer(timer, state, context)

@@ -162,7 +162,8 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         let keys: Vec<Key> = due.map(|(_, group, key)| Key::in_group(group, key)).collect();
         let mut slots = Vec::new();
         keyed.resolve(&keys, &mut slots)?;
-        keyed.warm(&slots);
+        keyed.warm(&[], &slots, true);
+        keyed.warm(&slots, &[], true);
         Ok(())
     }
 

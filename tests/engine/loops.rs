@@ -106,6 +106,21 @@ fn a_timer_inside_a_loop_can_send_an_event_round_at_the_finish() -> Result<()> {
 }
 
 #[test]
+fn a_step_after_a_loop_finishes_after_it_though_it_was_described_first() -> Result<()> {
+    let site = Site::with(&[event("a", 0, 50), event("a", 1, 0)]);
+    run(site.settings(), |job| {
+        let (events, again) = timed(job, 0).feedback("again");
+        let (retry, done) = events.split("due", |event| event.value > 0);
+        keyed(done).visit_at_end().process("count", counting()).write("results", job.output());
+        let backoff = Script::<Count>::new(|event, _, ctx| ctx.set_timer(at(event.value)));
+        keyed(retry).process("wait", backoff).map("retry", |_| event("a", 0, 0)).feed_back(again);
+        Ok(())
+    })?;
+    assert_eq!(site.results(), ["a 1", "a 2", "a total 2"]);
+    Ok(())
+}
+
+#[test]
 fn loops_that_could_never_move_on_are_refused() {
     let refuses = |inside: fn(Stream<Event>) -> Option<Stream<Event>>, parts: &[&str]| {
         let rig = Rig::new(move |job| {

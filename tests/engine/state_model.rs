@@ -45,7 +45,9 @@ fn edit_stored(state: &mut Stored, now: i64, (kind, place, text): Edit) -> Strin
         1 => map.clear(),
         2 => recent.clear(),
         3 => list.replace([text]),
-        4..30 => value.set(text),
+        4..7 => map.clear_before(&place),
+        7..12 => return format!("{:?}", Vec::from_iter(recent.range(place / 4..).take(3))),
+        12..30 => value.set(text),
         30..50 => value.get_mut().into_iter().for_each(mark),
         50..60 => return format!("{:?}", value.take()),
         60..260 => list.push(text),
@@ -74,7 +76,12 @@ fn edit_model(model: &mut Model, now: i64, (kind, place, text): Edit) -> String 
         1 => map.clear(),
         2 => recent.clear(),
         3 => *list = vec![text],
-        4..30 => *value = Some(text),
+        4..7 => *map = map.split_off(&place),
+        7..12 => {
+            let found = recent.range(place / 4..).map(|(place, entry)| (place, &entry.0));
+            return format!("{:?}", Vec::from_iter(found.take(3)));
+        }
+        12..30 => *value = Some(text),
         30..50 => value.iter_mut().for_each(mark),
         50..60 => return format!("{:?}", value.take()),
         60..260 => list.push(text),

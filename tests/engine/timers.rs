@@ -168,3 +168,14 @@ fn scheduled_visits_run_in_a_quiet_job_on_all_workers() -> Result<()> {
     assert_eq!(site.results(), sorted((0..300).map(|n| format!("k{n} visit"))));
     Ok(())
 }
+
+#[test]
+fn a_timer_that_fires_twice_for_one_time_has_a_new_id() -> Result<()> {
+    let mut rig = setting().rig(|keyed| keyed.in_time_order());
+    rig.push_all("events", [event("a", 5, 5), event("a", 5, 5)])?;
+    rig.set_watermark("events", at(9))?;
+    let fired = rig.emitted::<String>("step")?;
+    assert_eq!(fired.len(), 2);
+    assert_ne!(fired[0].id, fired[1].id);
+    Ok(())
+}

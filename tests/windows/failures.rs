@@ -119,11 +119,11 @@ fn impossible_windows_and_joins_are_refused_with_a_way_out() {
         Ok(keyed(job, "a").window_join(STEP, keyed(job, "b"), Windows::sessions(seconds(1))?))
     });
     refused(sessions.err(), "use connect");
-    let half_local = rig(Settings::new(), |job| {
-        let local = job.read::<Event>("b", job.input()).key_local(|event| event.key);
-        Ok(keyed(job, "a").as_of_join(STEP, local, seconds(1)))
+    let local = rig(Settings::new(), |job| {
+        let local = |name| job.read::<Event>(name, job.input()).key_local(|event| event.key);
+        Ok(local("a").as_of_join(STEP, local("b"), seconds(1)))
     });
-    refused(half_local.err(), "key_by on both");
+    refused(local.err(), "key_by on both");
 }
 
 #[test]
@@ -145,6 +145,35 @@ fn stored_windows_are_not_resumed_with_other_bounds() -> Result<()> {
     rig.upgrade(job_of(10))?;
     rig.finish()?;
     assert_eq!(rig.output::<Window<u8, u64>>("results")?.len(), 10);
+    Ok(())
+}
+
+#[test]
+fn stored_state_is_not_resumed_under_another_setting_of_the_users() -> Result<()> {
+    let job_of = |units: [&'static str; 2], keeps_events: bool| {
+        move |job: &Job| {
+            let windowed = keyed(job, "a").state_depends_on(units[0]);
+            let windowed = windowed.window(Windows::tumbling(seconds(1))?);
+            let counts = match keeps_events {
+                true => windowed.aggregate_and_process(STEP, count(), |window, _| Ok(window.value)),
+                false => windowed.aggregate(STEP, count()),
+            };
+            counts.write("results", job.output());
+            let totals = keyed(job, "b").state_depends_on(units[1]).aggregate("totals", count());
+            totals.write("ends", job.output());
+            Ok(())
+        }
+    };
+    let mut rig = Rig::new(job_of(["cents"; 2], false))?;
+    ["a", "b"].into_iter().try_for_each(|source| rig.push(source, at(0)))?;
+    for (units, keeps_events, words) in [
+        (["euros", "cents"], false, "euros"),
+        (["cents", "euros"], false, "euros"),
+        (["cents", "cents"], true, "with their events"),
+    ] {
+        let error = rig.upgrade(job_of(units, keeps_events)).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
     Ok(())
 }
 

@@ -123,6 +123,20 @@ fn count_windows_match_the_oracle() {
 }
 
 #[test]
+fn a_short_last_run_is_on_time_for_the_next_window() -> Result<()> {
+    let mut rig = rig(Settings::new(), |job| {
+        let runs = keyed(job, "in").window(Windows::count(3)?).aggregate("runs", count());
+        let runs = runs.key_by(|run| run.key).window(Windows::tumbling(ticks(1))?);
+        Ok(runs.aggregate(STEP, count()).map("counts", |window| window.value))
+    })?;
+    rig.push("in", at(5))?;
+    rig.set_watermark("in", Time::from_ticks(100))?;
+    rig.finish()?;
+    assert_eq!(rig.output::<u64>("results")?, [1]);
+    Ok(())
+}
+
+#[test]
 fn windows_chain() {
     let rng = &mut Rng::with_seed(7);
     let events = shuffled(rng, 300, DELAY);

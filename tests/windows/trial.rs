@@ -118,6 +118,7 @@ impl<O: Data + Ord + Debug> Trial<O> {
                 .state(folder.path())
                 .workers((workers + run) % 3 + 1)
                 .batch_size(rng.usize(8..100))
+                .memory(if workers == 0 { 48 << 10 } else { 1 << 30 })
                 .at_end(at_end);
             let (describe, sink) = (self.describe.clone(), sink.clone());
             let summary = forebay::run(settings, move |job| {

@@ -45,7 +45,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         if self.local || self.options.in_time_order {
             return self.process(name, fold);
         }
-        let Self { stream, key_of, options, .. } = self;
+        let Self { stream, key_of, options, setting, .. } = self;
         let Stream { job, node, edge: input, .. } = stream;
         let (key_of, edge) = (Rc::new(RefCell::new(key_of)), Edge::new());
         let (aggregate, key_of_event, output) =
@@ -62,7 +62,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
                 }
             });
         let mut pieces = KeyedStream::new(Stream::new(job, node, edge), key_of_piece, false);
-        pieces.options = options;
+        (pieces.options, pieces.setting) = (options, setting);
         pieces.process(name, Merge(fold))
     }
 }

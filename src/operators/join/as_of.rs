@@ -90,9 +90,7 @@ impl<K: Data, L: Data, R: Data> Handler<K, Side<L, R>> for AsOf {
         }
         let useful = latest.filter(|((right, _), _)| *right + self.tolerance > timer.time);
         let kept_from = useful.map_or(passed, |(key, _)| key);
-        while let Some((key, _)) = { sides.right.range(..kept_from).next() } {
-            sides.right.remove(&key);
-        }
+        sides.right.clear_before(&kept_from);
         Ok(())
     }
 }

@@ -46,9 +46,9 @@ impl<K: Data, L: Data> KeyedStream<K, L> {
         right: KeyedStream<K, R>,
     ) -> KeyedStream<K, Side<L, R>> {
         let job = self.stream.job;
-        if self.local != right.local {
+        if self.local || right.local {
             job.graph.borrow_mut().complain(format_args!(
-                "step {name:?} has key_local on one side only, so equal keys would not meet. Use key_by on both"
+                "step {name:?} joins a stream that has key_local, so equal keys might not meet. Use key_by on both"
             ));
         }
         let output = Edge::new();
@@ -66,7 +66,9 @@ impl<K: Data, L: Data> KeyedStream<K, L> {
             Side::Right(value) => right_key(&Event { stamp: *stamp, value: value.clone() }, out),
         });
         let stream = Stream { at_home, ..Stream::new(job, node, output) };
-        let mut both = KeyedStream::new(stream, key_of, self.local);
+        let mut both = KeyedStream::new(stream, key_of, false)
+            .state_depends_on(self.setting)
+            .state_depends_on(right.setting);
         both.options = self.options;
         both.options.in_time_order |= right.options.in_time_order;
         both.options.visit_at_end |= right.options.visit_at_end;

@@ -82,7 +82,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         mut call: impl FnMut(T, Attempt) -> F + 'static,
         failures: Option<Edge<Failed<T>>>,
     ) -> Stream<U> {
-        let Self { stream, key_of, local, options, .. } = self;
+        let Self { stream, key_of, local, options, setting, .. } = self;
         let Stream { job, node, edge: input, at_home, .. } = stream;
         let for_handlers = options.in_time_order
             || options.visit_at_end
@@ -97,6 +97,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         job.declare(StepDeclaration {
             key: forebay_value::Shape::of::<K>(),
             local,
+            setting,
             ..step_with(name, vec![Record::<T>::declare(HELD_EVENTS)])
         });
         let (edge, hold) = (Edge::new(), NextTimer::default());

@@ -46,7 +46,9 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Counted<R> {
 
     fn on_visit(&mut self, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
         if let Some(Run { span, accumulator, .. }) = open.run.take() {
-            self.report.close(span, &accumulator, &open.events, ctx)?;
+            // A run that the finish cuts short is dated at the finish.
+            let time = ctx.time().max(span.end - INSTANT);
+            self.report.close_at(time, span, &accumulator, &open.events, ctx)?;
             open.events.drop_before(span.end);
         }
         Ok(())

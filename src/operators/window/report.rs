@@ -43,10 +43,22 @@ pub trait Report<K, T>: Sized + 'static {
     where
         K: Data,
     {
+        self.close_at(span.end.max(ctx.time()) - INSTANT, span, accumulator, events, ctx)
+    }
+
+    fn close_at(
+        &mut self,
+        time: Time,
+        span: Span,
+        accumulator: &Accumulator<K, T, Self>,
+        events: &Self::Events,
+        ctx: &mut Ctx<'_, K, T, Self>,
+    ) -> Result<()>
+    where
+        K: Data,
+    {
         let window = ctx.attempt(|| self.window(ctx.key().clone(), span, accumulator, events))?;
         if let Some(window) = window {
-            // A count window that the finish cuts short is dated at the finish.
-            let time = span.end.max(ctx.time()) - INSTANT;
             ctx.emit_at(time, window);
         }
         Ok(())
@@ -55,11 +67,16 @@ pub trait Report<K, T>: Sized + 'static {
 
 /// Where a key's events wait for their windows, if they are needed at all.
 pub trait Events<T>: State {
+    /// Stored with the step, since windows that are open under one kind cannot go on under the other.
+    const SETTING: &str;
+
     fn keep(&mut self, time: Time, id: Id, event: T);
     fn drop_before(&mut self, time: Time);
 }
 
 impl<T> Events<T> for () {
+    const SETTING: &str = "";
+
     #[inline]
     fn keep(&mut self, _: Time, _: Id, _: T) {}
 
@@ -68,21 +85,14 @@ impl<T> Events<T> for () {
 }
 
 impl<T: Data> Events<T> for MapState<(Time, Id), T> {
+    const SETTING: &str = "with their events";
+
     fn keep(&mut self, time: Time, id: Id, event: T) {
         self.insert(&(time, id), event);
     }
 
     fn drop_before(&mut self, time: Time) {
-        drop_before(self, (time, Id::default()));
-    }
-}
-
-pub fn drop_before<K: Data, V: Data>(map: &mut MapState<K, V>, bound: K) {
-    if map.range(&bound..).next().is_none() {
-        return map.clear();
-    }
-    while let Some((key, _)) = { map.range(..&bound).next() } {
-        map.remove(&key);
+        self.clear_before(&(time, Id::default()));
     }
 }
 

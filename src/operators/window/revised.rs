@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::grid::{Grid, INSTANT, Span, checked_length, checked_time};
 use super::late::{on_time, set_aside};
 use super::layout::Layout;
-use super::report::{Accumulator, Events, Report, drop_before};
+use super::report::{Accumulator, Events, Report};
 use super::{Revision, Timing};
 use crate::aggregate::Aggregate;
 use crate::{Context, Data, Error, Handler, MapState, Result, State, Time, Timer, WorkerInfo};
@@ -258,8 +258,8 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Revised<T, R> {
         }
         if books.windows.remove(&(timer.time - self.rules.lateness)).is_some() {
             let needed = books.windows.iter().next().map_or(Time::MAX, |(_, entry)| entry.start);
-            drop_before(&mut books.parts, needed);
-            drop_before(&mut books.changed, needed);
+            books.parts.clear_before(&needed);
+            books.changed.clear_before(&needed);
             books.events.drop_before(needed);
             if books.changed.is_empty() {
                 ctx.cancel_clock_timer(EARLY);

@@ -8,7 +8,7 @@ use super::counted::Counted;
 use super::disjoint::Disjoint;
 use super::grid::{Grid, INSTANT};
 use super::layout::Layout;
-use super::report::{Full, Incremental, Report};
+use super::report::{Events, Full, Incremental, Report};
 use super::revised::{Revised, Revising};
 use super::sessions::Sessions;
 use super::sliding::Sliding;
@@ -92,7 +92,10 @@ impl<K: Data, T: Data> WindowedStream<K, T> {
     }
 
     fn step<R: Report<K, T>>(self, name: &str, report: R) -> Stream<Window<K, R::Value>> {
-        let keyed = self.keyed.state_depends_on(self.windows.to_string());
+        let keyed = self
+            .keyed
+            .state_depends_on(self.windows.to_string())
+            .state_depends_on(R::Events::SETTING);
         match self.windows.0 {
             Layout::Grid(Grid::Fixed(fixed)) if fixed.slide < fixed.length => {
                 keyed.process(name, Sliding { fixed, report })
@@ -157,6 +160,9 @@ impl<K: Data, T: Data> RevisedStream<K, T> {
         let Self { windowed: WindowedStream { keyed, windows }, rules } = self;
         let setting =
             format!("{windows}, revised with a lateness of {}", format_duration(rules.lateness));
-        keyed.state_depends_on(setting).process(name, Revised { layout: windows.0, rules, report })
+        keyed
+            .state_depends_on(setting)
+            .state_depends_on(R::Events::SETTING)
+            .process(name, Revised { layout: windows.0, rules, report })
     }
 }
