@@ -33,6 +33,10 @@ pub enum ErrorKind {
     Passing,
     /// A sink will never take this one row. It follows `--on-error`.
     Refused,
+    /// A name for external state does not begin with `/`. Passed on by a handler, it stops the job.
+    MalformedName,
+    /// A step has no external state of that name. Passed on by a handler, it stops the job.
+    UndeclaredName,
     /// Raised by the user's code.
     Other,
 }

@@ -61,6 +61,8 @@ pub use connectors::sink::{
     Buffer, Guarantee, PartId, Sink, SinkContext, SinkWriter, SyncTask, Writable,
 };
 pub use connectors::source::{Read, Records, Source};
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use connectors::sql;
 pub use connectors::standard::{StandardInput, StandardOutput};
 pub use connectors::stdout::Stdout;
 pub use error::{Error, ErrorKind, Result};

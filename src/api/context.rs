@@ -58,6 +58,11 @@ impl<'a, K, O> Context<'a, K, O> {
         Self { out, timers, link, scene, floor, key: OnceCell::new() }
     }
 
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub(crate) fn link(&self) -> &'a Link {
+        self.link
+    }
+
     /// The input's key.
     pub fn key(&self) -> &K
     where

@@ -1,6 +1,7 @@
 //! A stream with a key, and the steps that keep state by it.
 
 use std::marker::PhantomData;
+use std::rc::Rc;
 use std::time::Duration;
 
 use forebay_value::{Shape, Time, encode_key};
@@ -10,6 +11,7 @@ use crate::commit::catalog::{StepDeclaration, StepKind};
 use crate::event::Event;
 use crate::runtime::edge::Edge;
 use crate::runtime::graph::NextTimer;
+use crate::state::external::External;
 use crate::state::keyed::Keyed;
 use crate::steps::held;
 use crate::steps::process::{Options, ProcessNode};
@@ -24,6 +26,7 @@ pub struct KeyedStream<K, T> {
     pub(crate) local: bool,
     pub(crate) options: Options,
     pub(crate) setting: String,
+    pub(crate) external: Option<Rc<dyn External>>,
     keys: PhantomData<K>,
 }
 
@@ -54,8 +57,8 @@ fn encoding<T, K: Data>(mut key_of: impl FnMut(&T) -> K + 'static) -> KeyOf<T> {
 
 impl<K: Data, T: Data> KeyedStream<K, T> {
     pub(crate) fn new(stream: Stream<T>, key_of: KeyOf<T>, local: bool) -> Self {
-        let (options, setting) = Default::default();
-        Self { stream, key_of, local, options, setting, keys: PhantomData }
+        let (options, external, setting) = Default::default();
+        Self { stream, key_of, local, options, external, setting, keys: PhantomData }
     }
 
     /// Has the step see events and timers sorted by time, each event once the watermark has passed it.
@@ -97,12 +100,14 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
 
     /// Runs a [`Handler`], with state, timers and visits.
     pub fn process<H: Handler<K, T>>(self, name: &str, handler: H) -> Stream<H::Output> {
-        let Self { stream, key_of, local, mut options, setting, .. } = self;
+        let Self { stream, key_of, local, mut options, external, setting, .. } = self;
         let (job, source) = (stream.job.clone(), stream.take_over_source());
         let mut states = Keyed::<H::State>::declare();
         states.extend(options.in_time_order.then(held::declare::<T>));
+        let key = Shape::of::<K>();
+        external.iter().for_each(|external| external.attach(&job, name, &key));
         job.declare(StepDeclaration {
-            key: Shape::of::<K>(),
+            key,
             local,
             setting,
             states,
@@ -115,7 +120,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         let node = job.add_node(name, vec![stream.node], move |opening| {
             options.in_source = link.is_some();
             options.drops_undistributed = link.is_some_and(|link| !link.timed.get());
-            ProcessNode::open(opening, handler, (keying, options), outputs)
+            ProcessNode::open(opening, handler, (keying, options, external), outputs)
         });
         let mut graph = job.graph.borrow_mut();
         graph.nodes[node].next_timer = Some(next_timer);

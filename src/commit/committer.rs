@@ -14,7 +14,7 @@ use super::draft::Draft;
 use super::history::History;
 use super::manifest::{Manifest, commit_name};
 use super::recovery::list_epochs;
-use crate::connectors::sink::{Outlet, PartId, SinkContext};
+use crate::connectors::sink::{Outlet, SinkContext};
 use crate::runtime::shared::Shared;
 use crate::{Error, Guarantee, Result};
 
@@ -169,12 +169,7 @@ impl Committer {
         for parts in self.last.output.chunk_by(|left, right| left.step == right.step) {
             // A sink that is gone was dropped on purpose, or the upgrade would have been refused.
             let Some((context, outlet)) = self.outlets.get_mut(&parts[0].step) else { continue };
-            for part in parts {
-                let pending = part.blob.read(&self.shared.objects)?;
-                let id = PartId { epoch: part.epoch, number: part.number };
-                self.shared.patiently(&context.place(), || outlet.publish(id, &pending))?;
-            }
-            self.shared.patiently(&context.place(), || outlet.flush())?;
+            outlet.publish(context, parts)?;
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ mod refusal;
 mod render;
 pub(crate) mod sink;
 pub(crate) mod source;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod sql;
 pub(crate) mod standard;
 pub(crate) mod stdout;
 pub(crate) mod url;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::commit::manifest::Branch;
+use crate::commit::manifest::{Branch, PartRecord};
 use crate::runtime::edge::Edge;
 use crate::runtime::shared::{Shared, lock};
 use crate::runtime::step::Step;
@@ -207,8 +207,8 @@ pub(crate) trait Outlet: Send {
     fn guarantee(&self) -> Guarantee;
     fn check(&mut self, context: &SinkContext) -> Result<()>;
     fn open(&mut self, context: &SinkContext) -> Result<()>;
-    fn publish(&mut self, id: PartId, part: &[u8]) -> Result<()>;
-    fn flush(&mut self) -> Result<()>;
+    /// Publishes all its parts of one commit. Unlike the others, it does its own retrying.
+    fn publish(&mut self, context: &SinkContext, parts: &[PartRecord]) -> Result<()>;
     fn discard_uncommitted(&mut self) -> Result<()>;
 }
 
@@ -216,6 +216,15 @@ struct SinkOutlet<S, T>(Arc<Mutex<S>>, PhantomData<fn(T)>);
 
 pub(crate) fn outlet<T: 'static, S: Sink<T>>(sink: Arc<Mutex<S>>) -> Box<dyn Outlet> {
     Box::new(SinkOutlet(sink, PhantomData))
+}
+
+pub(crate) fn decode_part<P: DeserializeOwned>(epoch: u64, bytes: &[u8]) -> Result<P> {
+    forebay_value::decode(bytes).map_err(|error| {
+        Error::state(format_args!(
+            "the output of commit {epoch} was prepared for another kind of sink ({error}). \
+             Run once with the sink as it was, and let the job pause"
+        ))
+    })
 }
 
 fn of_output(error: Error) -> Error {
@@ -235,19 +244,16 @@ impl<T, S: Sink<T>> Outlet for SinkOutlet<S, T> {
         lock(&self.0).open(context).map_err(of_output)
     }
 
-    fn publish(&mut self, id: PartId, part: &[u8]) -> Result<()> {
-        let part = forebay_value::decode(part).map_err(|error| {
-            Error::state(format_args!(
-                "the output of commit {} was prepared for another kind of sink ({error}). \
-                 Run once with the sink as it was, and let the job pause",
-                id.epoch
-            ))
-        })?;
-        lock(&self.0).publish(id, part).map_err(of_output)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        lock(&self.0).flush().map_err(of_output)
+    fn publish(&mut self, context: &SinkContext, parts: &[PartRecord]) -> Result<()> {
+        let (shared, place) = (&context.shared, context.place());
+        for part in parts {
+            let bytes = part.blob.read(&shared.objects)?;
+            let id = PartId { epoch: part.epoch, number: part.number };
+            shared.patiently(&place, || {
+                lock(&self.0).publish(id, decode_part(id.epoch, &bytes)?).map_err(of_output)
+            })?;
+        }
+        shared.patiently(&place, || lock(&self.0).flush().map_err(of_output))
     }
 
     fn discard_uncommitted(&mut self) -> Result<()> {

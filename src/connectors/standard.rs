@@ -98,8 +98,14 @@ fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
     match scheme_of(url).unwrap_or_default() {
         "kafka" => Err(not_built("--output", "kafka")),
 
+        #[cfg(feature = "postgres")]
+        "postgres" | "postgresql" => super::sql::attach_url(url, _to),
+        #[cfg(not(feature = "postgres"))]
         "postgres" | "postgresql" => Err(not_built("--output", "postgres")),
 
+        #[cfg(feature = "sqlite")]
+        "sqlite" => super::sql::attach_url(url, _to),
+        #[cfg(not(feature = "sqlite"))]
         "sqlite" => Err(not_built("--output", "sqlite")),
 
         "http" | "https" => Err(not_built("--output", "http")),

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) enum Failure {
     /// The user's code failed on this input, which may be set aside.
@@ -25,7 +25,7 @@ struct Abandoned(Error);
 #[inline]
 pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
     match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(Failure::Input),
+        Ok(result) => result.map_err(from_error),
         Err(payload) => Err(from_panic(payload)),
     }
 }
@@ -33,6 +33,15 @@ pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
 /// For calls that no input can be blamed for.
 pub(crate) fn guard_plainly<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     guard(call).map_err(Failure::into_error)
+}
+
+/// A wrong name is the job's mistake, and would have every input set aside.
+#[cold]
+fn from_error(error: Error) -> Failure {
+    match error.kind() {
+        ErrorKind::MalformedName | ErrorKind::UndeclaredName => Failure::Fatal(error),
+        _ => Failure::Input(error),
+    }
 }
 
 #[cold]

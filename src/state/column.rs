@@ -1,11 +1,12 @@
 //! How each named state of a step is tied to the key being handled.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use forebay_value::{Time, encode_key};
 use serde::Serialize;
 
+use super::external::External;
 use super::frame::{Stored, put_frame};
 use super::journal::Durable;
 use super::key::{Key, KeyBytes};
@@ -26,6 +27,7 @@ pub(crate) struct Link {
     /// Timers and expiries that this call set. They are queued only if it succeeds.
     pub wakes: RefCell<Vec<NewWake>>,
     pub scratch: RefCell<Vec<u8>>,
+    pub external: OnceCell<Rc<dyn External>>,
 }
 
 /// A request to look at an entry of a key again at a time.

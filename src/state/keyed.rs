@@ -66,6 +66,7 @@ impl<S: State> Keyed<S> {
             undoable: opening.step.diverts(),
             wakes: RefCell::default(),
             scratch: RefCell::default(),
+            external: Default::default(),
         });
         let mut binder = Binder { link: link.clone(), opening };
         let timers = KeyTimers {
@@ -168,6 +169,7 @@ impl<S: State> Keyed<S> {
     }
 
     fn settle(&mut self, keep: bool) -> Result<()> {
+        self.link.external.get().inspect(|external| external.settle(keep));
         self.columns.try_each(|column| {
             column.roots().settle(keep);
             column.pages().map_or(Ok(()), |pages| pages.settle(keep))

@@ -4,6 +4,7 @@ mod calendar;
 pub(crate) mod column;
 pub(crate) mod declare;
 mod expiring;
+pub(crate) mod external;
 pub(crate) mod frame;
 pub(crate) mod journal;
 pub(crate) mod key;

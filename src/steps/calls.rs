@@ -11,6 +11,7 @@ use crate::api::output::Output;
 use crate::event::{Event, Id, Stamp};
 use crate::runtime::guard::{Failure, guard};
 use crate::runtime::step::{Culprit, Step};
+use crate::state::external::External;
 use crate::state::key::Key;
 use crate::state::keyed::Keyed;
 use crate::state::queue::Queued;
@@ -84,6 +85,14 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
             self.keyed.resolve(&keys, &mut Vec::new())?;
         }
         Ok(())
+    }
+
+    pub fn fetch_rows(
+        &self,
+        keys: &mut dyn Iterator<Item = &[u8]>,
+        from: &dyn External,
+    ) -> Result<()> {
+        from.fetch(&Vec::from_iter(keys)).map_err(|error| error.at(self.out.step.place()))
     }
 
     /// Offers the handler a batch. Returns the events if they are still to be handled one by one.

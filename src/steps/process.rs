@@ -1,6 +1,7 @@
 //! The keyed step: decides what its handler sees next, among events, timers and visits.
 
 use std::any::Any;
+use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use crate::runtime::mesh::Mesh;
 use crate::runtime::opening::Opening;
 use crate::runtime::round::{Node, Round, earlier};
 use crate::runtime::shared::lock;
+use crate::state::external::External;
 use crate::state::journal::Durable;
 use crate::state::key::Key;
 use crate::state::keyed::Keyed;
@@ -79,11 +81,14 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
     pub fn open(
         opening: &Opening<'_>,
         mut handler: H,
-        (keying, options): (Keying<T>, Options),
+        (keying, options, external): (Keying<T>, Options, Option<Rc<dyn External>>),
         (output, next_timer): (Edge<H::Output>, NextTimer),
     ) -> Result<Self> {
         let (step, progress) = (&opening.step, opening.progress);
         let keyed = Keyed::open(opening)?;
+        if let Some(external) = external {
+            keyed.link.external.get_or_init(|| external);
+        }
         let held = options
             .in_time_order
             .then(|| Queue::open(opening.journal(HELD_EVENTS)?))
@@ -120,6 +125,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         events_until: Option<Time>,
         round: &mut Round<'_>,
     ) -> Result<Option<Time>> {
+        let has_tables = self.calls.keyed.link.external.get().is_some();
         for done in 0.. {
             let timer = self.calls.keyed.wakes.peek(timers_until)?;
             let event = match (&mut self.held, events_until) {
@@ -136,8 +142,15 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             round.status.active = true;
             self.calls.scene.watermark = self.calls.scene.watermark.max(next);
             if timer == Some(next) {
-                self.calls.keyed.wakes.pop()?.map_or(Ok(()), |entry| self.calls.wake(entry))?;
+                let Some(entry) = self.calls.keyed.wakes.pop()? else { continue };
+                if has_tables {
+                    self.fetch_rows(&entry.item.key, timers_until, false)?;
+                }
+                self.calls.wake(entry)?;
             } else if let Some(held) = self.held.as_mut().map(Queue::pop).transpose()?.flatten() {
+                if has_tables {
+                    self.fetch_rows(&held.item.key, timers_until, false)?;
+                }
                 let (key, event) = held.into_event();
                 let slot = self.calls.keyed.resolve_one(&Key::in_group(event.stamp.group, &key))?;
                 self.calls.event(slot, event)?;
@@ -167,6 +180,22 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         Ok(())
     }
 
+    /// If external state lacks the key's rows, reads them with those of the keys that are due next.
+    fn fetch_rows(&self, key: &[u8], until: Time, by_clock: bool) -> Result<()> {
+        let keyed = &self.calls.keyed;
+        let Some(external) = keyed.link.external.get().filter(|external| !external.holds(key))
+        else {
+            return Ok(());
+        };
+        let wakes = if by_clock { &keyed.clock_wakes } else { &keyed.wakes };
+        let wakes = wakes.upcoming().take(LOOK_AHEAD).map(|wake| (wake.rank, &*wake.item.key));
+        let held = self.held.iter().filter(|_| !by_clock);
+        let events = held.flat_map(|held| held.upcoming().take(LOOK_AHEAD));
+        let entries = wakes.chain(events.map(|event| (event.rank, &*event.item.key)));
+        let due = entries.filter(|(rank, _)| rank.time <= until).map(|(_, key)| key);
+        self.calls.fetch_rows(&mut due.chain([key]), &**external)
+    }
+
     fn run_clock_timers(&mut self, round: &mut Round<'_>) -> Result<()> {
         let until = if self.stage == Stage::Firing { Time::MAX } else { round.orders.now };
         for _ in 0..round.orders.portion {
@@ -174,7 +203,9 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
                 return Ok(());
             }
             round.status.active = true;
-            self.calls.keyed.clock_wakes.pop()?.map_or(Ok(()), |entry| self.calls.wake(entry))?;
+            let Some(entry) = self.calls.keyed.clock_wakes.pop()? else { continue };
+            self.fetch_rows(&entry.item.key, until, true)?;
+            self.calls.wake(entry)?;
         }
         round.status.busy = true;
         Ok(())
@@ -205,6 +236,12 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             (_, Time::MIN) => Time::EPOCH,
             (_, watermark) => watermark,
         };
+        let link = &self.calls.keyed.link;
+        if let (Some(external), Purpose::Visit { .. }) = (link.external.get(), &purpose) {
+            let keys =
+                Vec::from_iter(slots.iter().map(|slot| link.table.borrow().key(*slot as usize)));
+            self.calls.fetch_rows(&mut keys.iter().map(|key| &*key.bytes), &**external)?;
+        }
         for slot in slots.iter().map(|slot| *slot as usize) {
             match purpose {
                 Purpose::Visit { began } => self.calls.visit(slot, time, *began)?,
@@ -234,6 +271,10 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
         let (mut batches, watermark) = (Vec::new(), watermark.max(self.passed));
         if self.held.is_none() {
             self.calls.prefetch(&arrived)?;
+        }
+        if let Some(external) = self.calls.keyed.link.external.get() {
+            let keys = arrived.iter().flat_map(|batch| &batch.keys);
+            self.calls.fetch_rows(&mut keys.map(|key| &*key.bytes), &**external)?;
         }
         for mut batch in arrived {
             self.calls.out.step.order.set(batch.origin.order);

@@ -3,6 +3,8 @@
 mod handler_rig;
 mod rig;
 pub(crate) mod script;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) mod tables;
 
 pub use handler_rig::HandlerRig;
 pub use rig::{Emitted, Rig};

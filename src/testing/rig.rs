@@ -32,7 +32,7 @@ type Describe = Rc<dyn Fn(&Job) -> Result<()>>;
 pub struct Rig {
     describe: Describe,
     settings: Settings,
-    scripts: Scripts,
+    pub(super) scripts: Scripts,
     kinds: BTreeMap<String, StepKind>,
     disk: MemoryDisk,
     clock: Clock,
@@ -156,9 +156,7 @@ impl Rig {
 
     /// Commits, and takes what a sink has received since the last call.
     pub fn output<T: Data>(&mut self, sink: &str) -> Result<Vec<T>> {
-        if self.worker.as_ref().is_some_and(|worker| !worker.is_over()) {
-            self.commit()?;
-        }
+        self.commit_if_running()?;
         let sinks = lock(&self.scripts.sinks);
         let rows = sinks.get(sink).ok_or_else(|| unknown("sink", sink, sinks.keys()))?.take();
         rows.iter().map(|row| Ok(forebay_value::decode(row)?)).collect()
@@ -231,6 +229,11 @@ impl Rig {
         Ok(Counts::of(&step.tally.borrow(), is_source))
     }
 
+    pub(super) fn commit_if_running(&mut self) -> Result<()> {
+        let is_running = self.worker.as_ref().is_some_and(|worker| !worker.is_over());
+        if is_running { self.commit() } else { Ok(()) }
+    }
+
     fn aside(&mut self, sink: &str) -> Result<Vec<Value>> {
         self.output::<String>(sink)?.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
     }
@@ -286,7 +289,11 @@ impl Rig {
     }
 }
 
-fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Error {
+pub(super) fn unknown<'a>(
+    kind: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a String>,
+) -> Error {
     let known: Vec<_> = known.filter(|name| !name.starts_with('$')).collect();
     Error::usage(format_args!("the job has no {kind} named {name:?}. It has {known:?}"))
 }

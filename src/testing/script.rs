@@ -22,6 +22,8 @@ pub(super) enum Line {
 pub(crate) struct Scripts {
     pub(super) sources: Arc<Mutex<BTreeMap<String, Vec<Line>>>>,
     pub(super) sinks: Arc<Mutex<BTreeMap<String, MemorySink<Vec<u8>>>>>,
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub tables: super::tables::StandIns,
 }
 
 impl Scripts {
