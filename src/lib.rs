@@ -52,9 +52,12 @@ pub use api::settings::{AtEnd, ExistingOutput, OnError, Settings};
 pub use api::stream::Stream;
 pub use api::watermark::Watermark;
 pub use cli::program::{Program, main};
+pub use connectors::backfill::Backfill;
 pub use connectors::feed::Readable;
 pub use connectors::file_sink::FileSink;
 pub use connectors::files::Files;
+#[cfg(feature = "http")]
+pub use connectors::http::HttpSink;
 pub use connectors::iter::Iter;
 pub use connectors::memory::MemorySink;
 pub use connectors::sink::{

@@ -43,9 +43,11 @@ impl Job {
         let link = Rc::new(SourceLink {
             name: name.into(),
             live: feed.is_live(),
+            seam: feed.seam(),
             ..SourceLink::default()
         });
         self.graph.borrow_mut().has_live_source |= link.live;
+        self.graph.borrow_mut().has_backfill |= link.seam.is_some();
         let (edge, source) = (Edge::new(), link.clone());
         let output = edge.clone();
         let node = self
@@ -158,6 +160,9 @@ impl Job {
         }
         let mut graph = job.graph.take();
         described?;
+        if shared.settings.backfill.place.is_some() && !graph.has_backfill {
+            graph.complain("--backfill needs a job that reads job.input()");
+        }
         graph.mistake.take().map_or(Ok((graph, aside)), Err)
     }
 }

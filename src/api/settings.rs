@@ -54,9 +54,13 @@ pub struct Settings {
     /// What to read when no input is named.
     pub(crate) sample: Option<(&'static str, &'static [u8])>,
     pub(crate) reading: ReadOptions,
+    pub(crate) backfill: BackfillFlags,
     pub(crate) output: Option<PathBuf>,
     pub(crate) output_url: Option<String>,
-    pub(crate) csv_output: bool,
+    pub(crate) output_format: Option<String>,
+    pub(crate) decimal_scale: Option<u32>,
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    pub(crate) http: HttpFlags,
     pub(crate) aside: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
     pub(crate) workers: Option<usize>,
@@ -76,6 +80,25 @@ pub struct Settings {
     pub(crate) control: Control,
 }
 
+/// What to read before `--input`. The times are read once the time zone is known.
+#[derive(Clone, Default)]
+pub(crate) struct BackfillFlags {
+    pub place: Option<PathBuf>,
+    pub until: Option<String>,
+    pub watermark: Option<String>,
+}
+
+/// How results are posted to an `--output` URL. Headers may hold secrets.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "http"), allow(dead_code))]
+pub(crate) struct HttpFlags {
+    pub headers: Vec<String>,
+    pub timeout: Option<Duration>,
+    pub concurrency: Option<usize>,
+    pub batch: Option<usize>,
+    pub accepted: Vec<u16>,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -83,9 +106,12 @@ impl Default for Settings {
             input_url: None,
             sample: None,
             reading: ReadOptions::default(),
+            backfill: BackfillFlags::default(),
             output: None,
             output_url: None,
-            csv_output: false,
+            output_format: None,
+            decimal_scale: None,
+            http: HttpFlags::default(),
             aside: None,
             state: None,
             workers: None,

@@ -102,6 +102,12 @@ impl<T: Data> Stream<T> {
 
     fn admit(self, timing: Option<Timing<T>>, late: Option<Edge<T>>) -> Self {
         let Some(link) = self.take_over_source() else { return self };
+        if timing.is_none() && link.seam.is_some_and(|seam| seam.at.is_some()) {
+            self.job.graph.borrow_mut().complain(format_args!(
+                "the backfill of {:?} switches at an event time, so the source needs event_time",
+                link.name
+            ));
+        }
         let (input, edge) = (self.edge, Edge::new());
         let (output, name) = (edge.clone(), link.name.clone());
         let node = self.job.add_node(&name, vec![self.node], move |opening| {

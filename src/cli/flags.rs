@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, ValueParser};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use forebay_files::Format;
 
-use crate::api::settings::path_or_url;
+use crate::api::settings::{BackfillFlags, HttpFlags, path_or_url};
 use crate::{AtEnd, ExistingOutput, OnError, Settings};
 
 fn flag(
@@ -54,8 +54,14 @@ pub(super) fn standard() -> impl Iterator<Item = Arg> {
         ),
         choice(
             "output-format",
-            ["jsonl", "csv"],
+            ["jsonl", "csv", "parquet", "yson", "yson-binary"],
             "The format of files under --output [default: jsonl]",
+        ),
+        flag(
+            "decimal-scale",
+            "DIGITS",
+            "The digits after the point in Parquet output [default: 18]",
+            value_parser!(u32),
         ),
     ];
     let bad_input = [
@@ -105,7 +111,12 @@ pub(super) fn standard() -> impl Iterator<Item = Arg> {
         ),
     ];
     let reading = [
-        flag("format", "FORMAT", "csv, tsv, jsonl, json or text [default: by extension]", format),
+        flag(
+            "format",
+            "FORMAT",
+            "csv, tsv, jsonl, json, text, parquet or yson [default: by extension]",
+            format,
+        ),
         flag("delimiter", "CHAR", "The character between CSV cells, or tab", delimiter),
         flag("encoding", "NAME", "The text encoding, such as windows-1252", text()),
         flag("time-format", "FORMAT", "A strftime pattern, unix-s, unix-ms or unix-us", text()),
@@ -120,13 +131,54 @@ pub(super) fn standard() -> impl Iterator<Item = Arg> {
         flag("exclude", "PATTERN", "Leave out files that match; may be repeated", text())
             .action(ArgAction::Append),
         flag("max-record-size", "SIZE", "The largest record to accept", size),
-        flag("max-depth", "N", "How deeply a JSON record may nest", value_parser!(usize)),
+        flag("max-depth", "N", "How deeply a record may nest", value_parser!(usize)),
     ];
+    let backfill = [
+        flag("backfill", "PLACE", "The history, to read to its end before --input", path()),
+        flag(
+            "backfill-until",
+            "TIME",
+            "The event time at which --input takes over [default: read all of both]",
+            text(),
+        )
+        .requires("backfill"),
+        flag(
+            "backfill-watermark",
+            "TIME",
+            "Else, how far the watermark may go before --input is read",
+            text(),
+        )
+        .requires("backfill")
+        .conflicts_with("backfill-until"),
+    ];
+    let count = || value_parser!(usize);
+    let http = [
+        flag(
+            "http-header",
+            "HEADER",
+            "'Name: value', or @FILE with such lines; may be repeated",
+            text(),
+        )
+        .action(ArgAction::Append),
+        flag("http-timeout", "TIME", "How long a request may take [default: 30s]", duration),
+        flag("http-concurrency", "N", "Requests under way at once [default: 1, in order]", count()),
+        flag("http-batch", "N", "Send arrays of up to this many results", count()),
+        flag(
+            "http-accept",
+            "STATUS",
+            "A status that means success too; may be repeated",
+            value_parser!(u16),
+        )
+        .action(ArgAction::Append),
+    ]
+    .map(|flag| flag.hide(!cfg!(feature = "http")));
     let under = |heading: &'static str| move |flag: Arg| flag.help_heading(heading);
     (running.into_iter().map(under("Running")))
         .chain(bad_input.map(under("Bad input")))
         .chain(going_back.map(under("Going back")))
         .chain(reading.map(under("Reading files")))
+        .chain(backfill.map(under("Backfill")))
+        .chain(http.map(under("Posting to a URL")))
 }
 
 pub(super) fn settings(matches: &ArgMatches) -> Settings {
@@ -154,7 +206,20 @@ pub(super) fn settings(matches: &ArgMatches) -> Settings {
             "follow" => AtEnd::Follow,
             _ => AtEnd::Finish,
         }),
-        csv_output: chosen("output-format") == Some("csv"),
+        output_format: one(matches, "output-format"),
+        decimal_scale: one(matches, "decimal-scale"),
+        backfill: BackfillFlags {
+            place: one(matches, "backfill"),
+            until: one(matches, "backfill-until"),
+            watermark: one(matches, "backfill-watermark"),
+        },
+        http: HttpFlags {
+            headers: many("http-header").unwrap_or_default(),
+            timeout: one(matches, "http-timeout"),
+            concurrency: one(matches, "http-concurrency"),
+            batch: one(matches, "http-batch"),
+            accepted: matches.get_many("http-accept").into_iter().flatten().copied().collect(),
+        },
         on_error: if chosen("on-error") == Some("divert") {
             OnError::Divert
         } else {

@@ -1,5 +1,6 @@
 //! A source as the engine sees it: numbered partitions, cut into pieces that any worker can decode.
 
+use super::backfill::Seam;
 use super::source::Records;
 use crate::runtime::step::Step;
 use crate::{AtEnd, Result};
@@ -61,6 +62,16 @@ pub(crate) trait Feed<T>: Send {
     /// Whether a followed partition at its end goes on holding the watermark.
     fn holds_at_end(&self) -> bool {
         false
+    }
+
+    /// Whether a scan is due, even in a job that does not follow its input.
+    fn wants_scan(&self) -> bool {
+        false
+    }
+
+    /// Where it switches, if it is a backfill.
+    fn seam(&self) -> Option<Seam> {
+        None
     }
 
     /// What to do when the positions as they are now have been committed.

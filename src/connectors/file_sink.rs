@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use forebay_store::DiskWriter;
 
 use super::output_folder::{OutputFolder, Takeover};
-use super::render::{MakeRender, Render};
+use super::render::Render;
 use super::sink::SyncTask;
 use crate::runtime::shared::Shared;
 use crate::{
@@ -15,12 +15,19 @@ use crate::{
 };
 
 const WRITE_BYTES: usize = 256 << 10;
+/// As Spark has it. That leaves 20 digits before the point.
+const DECIMAL_SCALE: u32 = 18;
+const LARGEST_DECIMAL_SCALE: u32 = 28;
+/// Parquet gains from large files, so its rows are held this many times longer than other parts.
+const HELD_FACTOR: usize = 4;
 
 /// Writes files named `part-*` to a folder, exactly once. A file appears whole, and never changes.
 pub struct FileSink<T> {
     path: PathBuf,
     extension: &'static str,
-    render: MakeRender<T>,
+    /// Given the scale of decimals.
+    render: fn(u32) -> Render<T>,
+    decimal_scale: Option<u32>,
     existing: Option<ExistingOutput>,
     checked: Option<(OutputFolder, Takeover)>,
 }
@@ -28,12 +35,40 @@ pub struct FileSink<T> {
 impl<T: Data> FileSink<T> {
     /// One JSON value a line, in `*.jsonl`.
     pub fn json_lines(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "jsonl", Render::json_lines)
+        Self::new(folder.into(), "jsonl", |_| Render::json_lines())
     }
 
     /// CSV with a header, in `*.csv`. Text that a spreadsheet would run as a formula is defused.
     pub fn csv(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "csv", Render::csv)
+        Self::new(folder.into(), "csv", |_| Render::csv())
+    }
+
+    /// Parquet with a column for each field, in `*.parquet`. See `docs/files.md` for the types.
+    #[cfg(feature = "parquet")]
+    pub fn parquet(folder: impl Into<PathBuf>) -> Self {
+        Self::new(folder.into(), "parquet", |scale| {
+            Render::of(forebay_files::RowWriter::parquet(&forebay_value::Shape::of::<T>(), scale))
+        })
+    }
+
+    /// How many of a Parquet decimal's 38 digits follow the point, up to 28. The default is
+    /// `--decimal-scale`, or else 18. A decimal that does not fit is refused, never rounded.
+    #[cfg(feature = "parquet")]
+    #[must_use]
+    pub fn decimal_scale(self, digits: u32) -> Self {
+        Self { decimal_scale: Some(digits), ..self }
+    }
+
+    /// A YSON list fragment as text, one event a line, in `*.yson`.
+    #[cfg(feature = "yson")]
+    pub fn yson(folder: impl Into<PathBuf>) -> Self {
+        Self::new(folder.into(), "yson", |_| Render::of(forebay_files::RowWriter::yson(false)))
+    }
+
+    /// A binary YSON list fragment, in `*.yson`.
+    #[cfg(feature = "yson")]
+    pub fn yson_binary(folder: impl Into<PathBuf>) -> Self {
+        Self::new(folder.into(), "yson", |_| Render::of(forebay_files::RowWriter::yson(true)))
     }
 
     /// One line for each event as it displays, in `*.txt`.
@@ -41,11 +76,11 @@ impl<T: Data> FileSink<T> {
     where
         T: Display,
     {
-        Self::new(folder.into(), "txt", Render::text)
+        Self::new(folder.into(), "txt", |_| Render::text())
     }
 
-    fn new(path: PathBuf, extension: &'static str, render: MakeRender<T>) -> Self {
-        Self { path, extension, render, existing: None, checked: None }
+    fn new(path: PathBuf, extension: &'static str, render: fn(u32) -> Render<T>) -> Self {
+        Self { path, extension, render, decimal_scale: None, existing: None, checked: None }
     }
 
     fn folder(&self, context: &SinkContext) -> OutputFolder {
@@ -65,7 +100,7 @@ impl FileSink<String> {
         let inside = shared.settings.aside.is_none() && shared.settings.output.is_none();
         Self {
             existing: inside.then_some(ExistingOutput::Replace),
-            ..Self::new(path, "jsonl", Render::text)
+            ..Self::new(path, "jsonl", |_| Render::text())
         }
     }
 }
@@ -78,9 +113,15 @@ impl<T: Data> Sink<T> for FileSink<T> {
     }
 
     fn writer(&mut self, context: &SinkContext) -> Result<FileWriter<T>> {
+        let scale = self.decimal_scale.or(context.shared.settings.decimal_scale);
+        if scale > Some(LARGEST_DECIMAL_SCALE) {
+            return Err(Error::usage(format_args!(
+                "--decimal-scale must be from 0 to {LARGEST_DECIMAL_SCALE}"
+            )));
+        }
         Ok(FileWriter {
             folder: self.folder(context),
-            render: (self.render)(),
+            render: (self.render)(scale.unwrap_or(DECIMAL_SCALE)),
             buffer: Vec::new(),
             file: None,
             sync: None,
@@ -155,6 +196,7 @@ impl<T: Data> SinkWriter<T> for FileWriter<T> {
     }
 
     fn seal(&mut self) -> Result<Option<StagedFile>> {
+        self.render.end_file(&mut self.buffer)?;
         if !self.buffer.is_empty() {
             self.flush().map_err(|error| self.folder.failed(error))?;
         }
@@ -167,8 +209,11 @@ impl<T: Data> SinkWriter<T> for FileWriter<T> {
         };
         self.sync = Some(Box::new(sync));
         self.count += 1;
-        self.render.start_file();
         Ok(Some(StagedFile { staged }))
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.render.held_bytes() / HELD_FACTOR
     }
 
     fn take_sync(&mut self) -> Option<SyncTask> {

@@ -14,7 +14,8 @@ use crate::{AtEnd, Data, Error, Result};
 const FIRST_RECORD_BYTES: usize = 100;
 const LARGEST_CHUNK: usize = 512 << 10;
 
-/// Reads CSV, TSV, JSON Lines or, if `T` is `String`, text lines. Each file is a partition.
+/// Reads CSV, TSV, JSON Lines, Parquet, YSON or, if `T` is `String`, text lines. Each file is a
+/// partition.
 ///
 /// What is not set here comes from the standard flags, and else is worked out from the file. See
 /// `docs/files.md`.
@@ -114,7 +115,7 @@ impl<T> Files<T> {
         self
     }
 
-    /// How deeply a JSON record may nest.
+    /// How deeply a record may nest.
     pub fn max_depth(mut self, depth: usize) -> Self {
         self.options.max_depth = Some(depth);
         self

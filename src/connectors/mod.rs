@@ -1,8 +1,11 @@
 //! Sources and sinks: the traits for users' own, and those that Forebay brings.
 
+pub(crate) mod backfill;
 pub(crate) mod feed;
 pub(crate) mod file_sink;
 pub(crate) mod files;
+#[cfg(feature = "http")]
+pub(crate) mod http;
 pub(crate) mod iter;
 #[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
 pub(crate) mod marker;

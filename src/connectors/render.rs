@@ -1,4 +1,4 @@
-//! Events as lines of a file.
+//! Events as the rows of a file.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -25,7 +25,11 @@ impl<T: Serialize> Render<T> {
     }
 
     pub fn csv() -> Self {
-        Self { rows: RowWriter::csv(), ..Self::json_lines() }
+        Self::of(RowWriter::csv())
+    }
+
+    pub fn of(rows: RowWriter) -> Self {
+        Self { rows, ..Self::json_lines() }
     }
 }
 
@@ -42,7 +46,11 @@ impl<T> Render<T> {
         (self.write)(&mut self.rows, event, out)
     }
 
-    pub fn start_file(&mut self) {
-        self.rows.start_file();
+    pub fn held_bytes(&self) -> usize {
+        self.rows.held_bytes()
+    }
+
+    pub fn end_file(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        self.rows.end_file(out).map_err(Error::output)
     }
 }

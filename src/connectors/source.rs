@@ -111,6 +111,16 @@ impl<T> Records<T> {
         Self { source, stamp, room: usize::MAX, position: 0, batch, unreadable: Vec::new() }
     }
 
+    /// Gives the records another partition, if they were gathered under an inner source's number.
+    pub(crate) fn move_to(&mut self, partition: u32) {
+        if std::mem::replace(&mut self.batch.origin.partition, partition) != partition {
+            for Event { stamp, .. } in &mut self.batch.events {
+                let position = stamp.id.position().unwrap_or_default();
+                stamp.id = Id::of_record(self.source, partition, position);
+            }
+        }
+    }
+
     pub(crate) fn reserve(&mut self, records: usize) {
         self.batch.events.reserve(records);
     }

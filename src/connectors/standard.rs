@@ -1,14 +1,19 @@
 //! What `--input` and `--output` name: files, or by a URL's scheme another connector.
 
+use super::backfill::Seam;
 use super::feed::{BoxedFeed, Readable};
 use super::sink::{Attachment, Writable};
 use super::url::scheme_of;
-use crate::api::settings::is_plain_name;
+use crate::api::settings::{is_plain_name, path_or_url};
 use crate::{Data, Error, FileSink, Files, Job, Result, Settings, Stdout};
 
 /// The source that `--input` names. See [`Job::input`].
 #[must_use]
-pub struct StandardInput<T>(Named<T>);
+pub struct StandardInput<T> {
+    named: Named<T>,
+    /// What `--backfill` names.
+    history: Option<(BoxedFeed<T>, Seam)>,
+}
 
 enum Named<T> {
     Files(Box<Files<T>>),
@@ -28,28 +33,42 @@ impl<T: Data> StandardInput<T> {
                 "there is nothing to read. Pass --input with a file, a folder, a URL, or - for standard input",
             )),
         };
-        Self(named.unwrap_or_else(|mistake| {
+        let input = named.and_then(|named| Ok(Self { named, history: history(settings)? }));
+        input.unwrap_or_else(|mistake| {
             job.graph.borrow_mut().complain(mistake);
-            files(Files::stdin())
-        }))
+            Self { named: files(Files::stdin()), history: None }
+        })
     }
 
     /// If the input is files, follows them as logs that are being written. See [`Files::live`].
     pub fn live(self) -> Self {
-        match self.0 {
-            Named::Files(files) => Self(Named::Files(Box::new(files.live()))),
-            other => Self(other),
+        match self.named {
+            Named::Files(files) => Self { named: Named::Files(Box::new(files.live())), ..self },
+            Named::Url(_) => self,
         }
     }
 }
 
 impl<T: Data> Readable<T> for StandardInput<T> {
     fn into_feed(self) -> BoxedFeed<T> {
-        match self.0 {
+        let feed = match self.named {
             Named::Files(files) => files.into_feed(),
             Named::Url(feed) => feed,
+        };
+        match self.history {
+            Some((history, seam)) => seam.join(history, feed),
+            None => feed,
         }
     }
+}
+
+fn history<T: Data>(settings: &Settings) -> Result<Option<(BoxedFeed<T>, Seam)>> {
+    let feed = match settings.backfill.place.clone().map(path_or_url) {
+        Some((Some(path), _)) => Files::new(path).into_feed(),
+        Some((_, Some(url))) => read_url(&url, settings)?,
+        _ => return Ok(None),
+    };
+    Ok(Some((feed, Seam::from_flags(settings)?)))
 }
 
 fn read_url<T: Data>(url: &str, _settings: &Settings) -> Result<BoxedFeed<T>> {
@@ -86,11 +105,18 @@ impl<T: Data> Writable<T, StandardOutput> for StandardOutput {
 }
 
 fn write_files<T: Data>(folder: std::path::PathBuf, to: Attachment<'_, T>) -> Result<()> {
-    if to.job.shared.settings.csv_output {
-        FileSink::csv(folder).attach(to);
-    } else {
-        FileSink::json_lines(folder).attach(to);
-    }
+    let sink = match to.job.shared.settings.output_format.as_deref().unwrap_or("jsonl") {
+        "jsonl" => FileSink::json_lines(folder),
+        "csv" => FileSink::csv(folder),
+        #[cfg(feature = "parquet")]
+        "parquet" => FileSink::parquet(folder),
+        #[cfg(feature = "yson")]
+        "yson" => FileSink::yson(folder),
+        #[cfg(feature = "yson")]
+        "yson-binary" => FileSink::yson_binary(folder),
+        other => return Err(not_built("--output-format", other.trim_end_matches("-binary"))),
+    };
+    sink.attach(to);
     Ok(())
 }
 
@@ -108,6 +134,12 @@ fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
         #[cfg(not(feature = "sqlite"))]
         "sqlite" => Err(not_built("--output", "sqlite")),
 
+        #[cfg(feature = "http")]
+        "http" | "https" => {
+            let sink = crate::HttpSink::from_flags(url, &_to.job.shared.settings.http);
+            sink.map(|sink| sink.attach(_to))
+        }
+        #[cfg(not(feature = "http"))]
         "http" | "https" => Err(not_built("--output", "http")),
 
         other => Err(Error::usage(format_args!(

@@ -39,6 +39,7 @@ pub(crate) struct Graph {
     /// The nodes of each loop, both its ends included.
     pub loops: Vec<BTreeSet<usize>>,
     pub has_live_source: bool,
+    pub has_backfill: bool,
     /// The first mistake in the description. The chain goes on, so that calls need no `?`.
     pub mistake: Option<Error>,
 }

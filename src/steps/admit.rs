@@ -52,10 +52,16 @@ impl<T: Data> AdmitNode<T> {
             .as_ref()
             .filter(|_| self.link.live)
             .map_or(Time::MAX, |timing| now + timing.watermark.max_ahead);
+        let (seam, partition) = (self.link.seam, batch.origin.partition);
         for (index, event) in batch.events.iter_mut().enumerate() {
             let mut moves_to = Time::MIN;
             if let Some(timing) = &mut self.timing {
                 match guard(|| timing.read(&event.value)) {
+                    // The backfill's other source gives this event, and moves the marks for it.
+                    Ok((time, _)) if seam.is_some_and(|seam| !seam.admits(partition, time)) => {
+                        event.stamp.distribute = false;
+                        continue;
+                    }
                     Ok((time, candidate)) if time <= horizon => {
                         (event.stamp.time, moves_to) = (time, candidate)
                     }
@@ -88,7 +94,7 @@ impl<T: Data> AdmitNode<T> {
             });
         }
         let mark = mark.max(batch.origin.mark.unwrap_or(Time::MIN));
-        Ok((stamped, Note::Read { partition: batch.origin.partition, mark, largest_time }))
+        Ok((stamped, Note::Read { partition, mark, largest_time }))
     }
 
     /// Takes the undistributed and the late events out, and counts the batch's records.

@@ -11,6 +11,7 @@ use super::intake::Intake;
 use super::marks::{Marks, Note};
 use super::schedule::{Habits, Schedule};
 use crate::commit::draft::Draft;
+use crate::connectors::backfill::Seam;
 use crate::connectors::feed::{Change, Feed, Take, Unreadable};
 use crate::connectors::source::Records;
 use crate::runtime::aside::AsideRow;
@@ -29,6 +30,7 @@ const AHEAD_READS_EVERY: u64 = 64;
 pub(crate) struct SourceLink {
     pub name: String,
     pub live: bool,
+    pub seam: Option<Seam>,
     pub timed: Cell<bool>,
     /// Whether the job finishes at the end of its input.
     pub finishes: Cell<bool>,
@@ -60,7 +62,6 @@ impl<T: Send + 'static> ReadNode<T> {
         let habits = Habits {
             timed: link.timed.get(),
             follows: at_end == AtEnd::Follow,
-            live: link.live,
             idle_after: link.idle_after.get(),
         };
         let schedule = step.shared.for_step(step.number, || {

@@ -25,8 +25,6 @@ const PIECES: usize = 8;
 pub(super) struct Habits {
     pub timed: bool,
     pub follows: bool,
-    /// Whether its events happen now.
-    pub live: bool,
     pub idle_after: Option<Duration>,
 }
 
@@ -138,6 +136,7 @@ impl<T> Schedule<T> {
         (self.round, self.backlog) = (turn.round, false);
         let now = turn.orders.now;
         if self.scanned_at.is_none_or(|at| self.habits.follows && has_elapsed(at, SCAN_EVERY, now))
+            || self.feed.wants_scan()
         {
             self.scanned_at = Some(now);
             self.scan(turn)?;
@@ -159,7 +158,7 @@ impl<T> Schedule<T> {
             plan = readable.collect();
             // The partition furthest behind is read, and those ahead wait. A live one whose mark
             // never moves must not starve the rest, so now and then they go by turn.
-            if self.habits.live && (!self.habits.timed || turn.round.is_multiple_of(16)) {
+            if self.feed.is_live() && (!self.habits.timed || turn.round.is_multiple_of(16)) {
                 plan.sort_by_key(|(_, lane)| lane.served_in);
             } else {
                 plan.sort_by_key(|(number, _)| marks.mark(**number));

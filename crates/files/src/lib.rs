@@ -8,6 +8,8 @@ mod content;
 mod cutting;
 mod error;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod parsing;
 mod record_type;
 mod rules;

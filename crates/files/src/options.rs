@@ -33,6 +33,10 @@ pub enum Format {
     JsonLines,
     /// Each line is a string.
     Text,
+    /// Apache Parquet. It needs the feature `parquet`.
+    Parquet,
+    /// A YSON list fragment, in text or binary. It needs the feature `yson`.
+    Yson,
 }
 
 impl FromStr for Format {
@@ -44,8 +48,10 @@ impl FromStr for Format {
             "tsv" => Ok(Self::Tsv),
             "jsonl" | "ndjson" | "json" => Ok(Self::JsonLines),
             "text" => Ok(Self::Text),
+            "parquet" => Ok(Self::Parquet),
+            "yson" => Ok(Self::Yson),
             _ => Err(Error::new(format_args!(
-                "--format: {name:?} is not a format. Use csv, tsv, jsonl, json or text."
+                "--format: {name:?} is not a format. Use csv, tsv, jsonl, json, text, parquet or yson."
             ))),
         }
     }
@@ -74,7 +80,7 @@ pub struct ReadOptions {
     pub exclude: Vec<String>,
     /// The longest record. The default is 16 MiB.
     pub max_record_bytes: Option<usize>,
-    /// The deepest nesting of JSON. The default is 128, and the most is 500.
+    /// The deepest nesting of a record. The default is 128, and the most is 500.
     pub max_depth: Option<usize>,
     /// The result of [`fields_of`](crate::fields_of), to find the header and the delimiter.
     pub fields: &'static [&'static str],

@@ -19,6 +19,9 @@ pub(crate) struct Rules {
     pub options: ReadOptions,
     pub encoding: Option<&'static Encoding>,
     pub time: TimeReading,
+    /// Reads a time that has no offset, if a zone is stated for those.
+    #[cfg(feature = "parquet")]
+    pub zoned: Option<TimeReading>,
     pub max_record: usize,
     pub max_depth: usize,
     /// Set by a parser that finds a whole file unusable, so that cutting stops.
@@ -40,6 +43,10 @@ impl Rules {
         Ok(Self {
             encoding: options.encoding.as_deref().map(find_encoding).transpose()?,
             time: TimeReading::new(options.time_format.as_deref(), options.zone.as_deref())
+                .map_err(Error::new)?,
+            #[cfg(feature = "parquet")]
+            zoned: (options.zone.as_deref().map(|zone| TimeReading::new(None, Some(zone))))
+                .transpose()
                 .map_err(Error::new)?,
             max_record: options
                 .max_record_bytes

@@ -25,10 +25,11 @@ pub use codec::Protobuf;
 pub use codec::{Codec, Native, Raw};
 pub use decimal::Decimal;
 pub use error::Error;
+pub use exact::Scalar;
 pub use heap::heap_size;
 pub use key::{decode_key, encode_key, hash_key, key_to_text};
 pub use native::{decode, encode};
-pub use shape::Shape;
+pub use shape::{Node as ShapeNode, Shape};
 pub use time::{
     Time, TimeReading, days, format_duration, hours, millis, minutes, parse_duration, seconds,
     ticks,
@@ -37,4 +38,4 @@ pub use uuid::Uuid;
 pub use value::Value;
 pub use varint::{put_varint, take_varint};
 #[cfg(feature = "yson")]
-pub use yson::Yson;
+pub use yson::{Yson, write_yson};

@@ -15,7 +15,7 @@ pub(super) fn needed(start: &[u8], stated: Option<&'static Encoding>) -> Option<
     match (start, stated) {
         ([0xff, 0xfe, ..], _) => Some(UTF_16LE),
         ([0xfe, 0xff, ..], _) => Some(UTF_16BE),
-        ([0xef, 0xbb, 0xbf, ..], _) => None,
+        ([0xef, 0xbb, 0xbf, ..] | b"PAR1", _) => None,
         (_, Some(stated)) => (stated != UTF_8 && !stated.is_single_byte()).then_some(stated),
         ([1..=255, 0, 1..=255, 0], None) => Some(UTF_16LE),
         ([0, 1..=255, 0, 1..=255], None) => Some(UTF_16BE),

@@ -19,6 +19,8 @@ pub(crate) enum Layout {
     /// Values that span lines.
     JsonValues,
     Table(Table),
+    Yson,
+    Parquet,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +36,15 @@ impl Layout {
     pub fn delimiter(&self) -> Option<u8> {
         match self {
             Self::Table(table) => Some(table.delimiter),
+            _ => None,
+        }
+    }
+
+    /// The feature that reading needs, if the program was built without it.
+    pub fn missing_feature(&self) -> Option<&'static str> {
+        match self {
+            Self::Parquet if !cfg!(feature = "parquet") => Some("parquet"),
+            Self::Yson if !cfg!(feature = "yson") => Some("yson"),
             _ => None,
         }
     }
@@ -59,16 +70,62 @@ pub(super) enum Finding {
     Refused(String),
 }
 
+impl Finding {
+    fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused(_))
+    }
+}
+
+/// The formats that need no line end to be known. Nothing, if the file is in another.
+pub(super) fn detect_binary(sample: &Sample, rules: &Rules) -> Option<Finding> {
+    const PARQUET: &[u8] = b"PAR1\x15";
+    let format = stated_format(sample, rules);
+    let layout = match format {
+        _ if sample.bytes.starts_with(PARQUET) => Layout::Parquet,
+        Some(Format::Parquet) if PARQUET.starts_with(sample.bytes) => Layout::Parquet,
+        Some(Format::Parquet) => {
+            let other = "it is not a Parquet file. Name its format with --format, or leave it out \
+                         with --exclude";
+            return Some(
+                not_text(sample.bytes)
+                    .filter(Finding::is_refusal)
+                    .unwrap_or(Finding::Refused(other.into())),
+            );
+        }
+        Some(Format::Yson) => Layout::Yson,
+        None if starts_as_yson(sample.bytes) => Layout::Yson,
+        _ => return None,
+    };
+    Some(Finding::Settled(layout, 0))
+}
+
+fn stated_format(sample: &Sample, rules: &Rules) -> Option<Format> {
+    let options = &rules.options;
+    options.format.or(options.wants_text.then_some(Format::Text)).or(format_by_name(sample.name))
+}
+
+/// Whether a map opens with a binary key, or with a text key that `=` follows.
+fn starts_as_yson(bytes: &[u8]) -> bool {
+    let Some(map) = bytes.trim_ascii_start().strip_prefix(b"{") else { return false };
+    let map = map.trim_ascii_start();
+    let after_key = match map {
+        [1, ..] => return true,
+        [b'"', rest @ ..] => rest.splitn(2, |byte| *byte == b'"').nth(1).unwrap_or_default(),
+        _ => {
+            let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
+            &map[map.iter().take_while(is_word).count()..]
+        }
+    };
+    after_key.trim_ascii_start().starts_with(b"=")
+}
+
 pub(super) fn detect(sample: &Sample, rules: &Rules) -> Finding {
     if let Some(finding) = not_text(sample.bytes) {
         return finding;
     }
     let first = sample.bytes.trim_ascii_start().first();
     let options = &rules.options;
-    let format = options
-        .format
-        .or(options.wants_text.then_some(Format::Text))
-        .or(format_by_name(sample.name));
+    let format = stated_format(sample, rules);
     let looks_like_json = matches!(first, Some(b'{' | b'[')) && options.delimiter.is_none();
     match format {
         Some(Format::Text) => Finding::Settled(Layout::Text, 0),
@@ -90,7 +147,7 @@ fn not_text(bytes: &[u8]) -> Option<Finding> {
     let (kind, way_out) = match bytes {
         [b'P', b'K', 3, 4, ..] => ("a zip archive or a workbook", "Unpack it or save it as CSV"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => ("an Excel workbook", "Save it as CSV"),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => ("a Parquet file", "Convert it to CSV or JSON Lines"),
+        [b'P', b'A', b'R', b'E', _, _, _, 0, ..] => ("an encrypted Parquet file", "Decrypt it"),
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..]
         | [0xfd, b'7', b'z', b'X', b'Z', ..]
         | [4, 0x22, 0x4d, 0x18, ..] => {

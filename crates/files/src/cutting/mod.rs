@@ -9,6 +9,7 @@ mod layout;
 pub(crate) mod lines;
 pub(crate) mod nesting;
 mod records;
+mod yson;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use crate::{Chunk, Error};
 use layout::{Finding, Sample};
 pub(crate) use layout::{Layout, Table, format_by_name};
 use nesting::Nesting;
+use yson::YsonScan;
 
 const LEAST_READ: usize = 4096;
 const LONGEST_SAMPLE: usize = 1 << 20;
@@ -30,7 +32,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub read: Fingerprint,
-    /// Line ends passed.
+    /// Line ends passed, or the rows of a Parquet file.
     pub lines: u64,
     /// Whether any record was cut. Until then, what was read does not identify the file.
     pub started: bool,
@@ -40,7 +42,7 @@ pub(crate) struct Cursor {
     /// The content is known to be UTF-8, whatever `--encoding` says.
     #[serde(default, skip_serializing_if = "is_default")]
     has_byte_order_mark: bool,
-    /// The number of the last JSON value cut.
+    /// The number of the last JSON or YSON value cut.
     #[serde(default, skip_serializing_if = "is_default")]
     last_value: u64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,6 +53,15 @@ pub(crate) struct Cursor {
     /// The rest of an oversized record is still to be passed over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     skipping: Option<Nesting>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    skipping_yson: Option<YsonScan>,
+}
+
+impl Cursor {
+    /// What `lines` counts, for messages.
+    pub fn unit(&self) -> &'static str {
+        if self.layout.as_deref() == Some(&Layout::Parquet) { "row" } else { "line" }
+    }
 }
 
 /// A cursor is stored for every file in every commit, so it leaves out what it can.
@@ -67,6 +78,8 @@ pub(crate) enum Step {
     Changed,
     /// The file holds no records, for this reason.
     Foreign(String),
+    /// It is a Parquet file, which is not read from start to end.
+    Columnar,
 }
 
 /// Open content, positioned at a cursor.
@@ -154,6 +167,18 @@ impl Cutter {
         let Some(layout) = cursor.layout.clone() else {
             return self.settle_layout(cursor);
         };
+        if let Some(feature) = layout.missing_feature() {
+            return Err(Error::new(format_args!(
+                "{}: this program was built without {feature}. Build it with Forebay's feature \
+                 \"{feature}\", or leave the file out with --exclude.",
+                self.name
+            )));
+        }
+        match *layout {
+            Layout::Parquet => return Ok(Attempt::Cut(Step::Columnar)),
+            Layout::Yson => return Ok(self.cut_yson(cursor, &layout, window)),
+            _ => {}
+        }
         if cursor.line_is_open && first != b'\n' && first != b'\r' {
             return Err(Error::new(format_args!(
                 "{}:{}: this line had no line end when it was read, and has grown since. Put a \
@@ -186,7 +211,15 @@ impl Cutter {
         if hole > 0 {
             return Ok(self.pass(cursor, hole));
         }
-        if bytes.len() < LEAST_READ
+        let sample = Sample {
+            name: &self.name,
+            bytes: &bytes[..bytes.len().min(LONGEST_SAMPLE)],
+            is_final: self.is_last() || bytes.len() >= LONGEST_SAMPLE,
+            is_stalled: self.supply != Supply::More,
+        };
+        let binary = layout::detect_binary(&sample, &self.rules);
+        if binary.is_none()
+            && bytes.len() < LEAST_READ
             && lines::first_line(bytes).is_none()
             && !self.is_last()
             && !bytes.starts_with(b"[")
@@ -196,13 +229,7 @@ impl Cutter {
         if self.is_last() && bytes.trim_ascii().is_empty() {
             return Ok(self.pass(cursor, bytes.len()));
         }
-        let sample = Sample {
-            name: &self.name,
-            bytes: &bytes[..bytes.len().min(LONGEST_SAMPLE)],
-            is_final: self.is_last() || bytes.len() >= LONGEST_SAMPLE,
-            is_stalled: self.supply != Supply::More,
-        };
-        match layout::detect(&sample, &self.rules) {
+        match binary.unwrap_or_else(|| layout::detect(&sample, &self.rules)) {
             Finding::Settled(layout, start) => {
                 cursor.layout = Some(Arc::new(layout));
                 Ok(self.pass(cursor, start))
@@ -221,6 +248,9 @@ impl Cutter {
             Supply::CutShort => return Err(self.cut_short("its compressed data")),
             _ if cursor.in_array && self.is_last() => return Err(self.cut_short("its JSON array")),
             _ if self.ahead().is_empty() => return Ok(Step::End),
+            _ if cursor.layout.as_deref() == Some(&Layout::Yson) => {
+                "the last record is unfinished, so it waits"
+            }
             _ if lines::first_line(self.ahead()).is_none() => {
                 "the last line has no line end, so it waits"
             }
@@ -266,7 +296,10 @@ impl Cutter {
     fn pass(&mut self, cursor: &mut Cursor, length: usize) -> Attempt {
         let bytes = &self.buffer[self.at..self.at + length];
         cursor.read.extend(bytes, &mut self.behind);
-        cursor.lines += lines::count_line_ends(bytes);
+        cursor.lines += match cursor.layout.as_deref() {
+            Some(Layout::Yson) => yson::count_line_feeds(bytes),
+            _ => lines::count_line_ends(bytes),
+        };
         self.at += length;
         Attempt::Advanced
     }

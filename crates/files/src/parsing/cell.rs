@@ -9,7 +9,7 @@ use super::problem::Problem;
 use crate::rules::Rules;
 
 /// The reserved name under which `forebay_value::Decimal` asks for its text.
-const DECIMAL: &str = "$forebay::Decimal";
+pub(super) const DECIMAL: &str = "$forebay::Decimal";
 /// Any decimal of this many digits survives a trip through a float.
 const EXACT_FLOAT_DIGITS: usize = 15;
 

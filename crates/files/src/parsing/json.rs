@@ -34,9 +34,7 @@ fn read_slowly<T: DeserializeOwned>(text: &str, rules: &Rules) -> Result<T, Prob
 #[inline]
 fn check_depth(text: &str, rules: &Rules) -> Result<(), Problem> {
     if is_deeper_than(text.as_bytes(), rules.max_depth) {
-        let problem =
-            Problem::new(format_args!("the record is nested more than {} deep", rules.max_depth));
-        return Err(problem.with_remedy("To allow more, raise --max-depth."));
+        return Err(Problem::too_deep(rules.max_depth));
     }
     Ok(())
 }
@@ -60,7 +58,7 @@ fn plainly(error: serde_json::Error) -> Problem {
 
 /// The text of one well-formed value.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     text: &'a str,
     /// A map's key, where a number is in quotes.
     is_key: bool,

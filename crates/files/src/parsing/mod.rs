@@ -3,12 +3,17 @@
 mod cell;
 mod cells;
 mod encoding;
-mod json;
+pub(crate) mod json;
 mod lone;
 mod numbers;
-mod problem;
+pub(crate) mod problem;
 mod row;
 mod table;
+#[cfg(any(feature = "parquet", feature = "yson"))]
+#[cfg_attr(not(all(feature = "parquet", feature = "yson")), allow(dead_code))]
+pub(crate) mod tree;
+#[cfg(feature = "yson")]
+mod yson;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -28,6 +33,8 @@ pub use lone::JsonReader;
 use numbers::Mark;
 use problem::{Kind, Problem};
 use table::TableReader;
+#[cfg(feature = "parquet")]
+pub(crate) use table::keys_for;
 
 /// How much of an oversized record is kept, to recognise it by.
 const KEPT_OF_OVERSIZED: usize = 1024;
@@ -49,10 +56,13 @@ pub(crate) enum Body {
     Records,
     /// One row, whose quotes are ordinary characters.
     LiteralRow,
-    /// JSON values that the cutter has found.
+    /// JSON or YSON values that the cutter has found.
     Values(Vec<Located>),
     /// One record that could not be delimited.
     Flawed(Flaw),
+    /// Rows of a Parquet file, which are not in the buffer. `lines` holds their numbers.
+    #[cfg(feature = "parquet")]
+    Rows(crate::parquet::Rows),
 }
 
 #[derive(Clone)]
@@ -75,13 +85,28 @@ pub(crate) enum Flaw {
 
 impl Chunk {
     /// Calls `each` for every record in order, with its number: the line where it starts, or in
-    /// a JSON array its place there. Numbers start at 1 and increase within a file.
+    /// a JSON array its place there, as in YSON and Parquet. Numbers start at 1 and increase within a file.
     pub fn parse<T: DeserializeOwned>(&self, mut each: impl FnMut(u64, Result<T, BadRecord>)) {
         if let Body::Flawed(flaw) = self.body {
             let (record, problem) = self.describe(flaw);
             return each(record.number, Err(self.bad_record(&record, problem)));
         }
         let (bytes, rules) = (self.bytes(), &*self.rules);
+        #[cfg(feature = "parquet")]
+        if let Body::Rows(rows) = &self.body {
+            return rules.time.scope(|| rows.parse(self, each));
+        }
+        #[cfg(feature = "yson")]
+        if *self.layout == Layout::Yson {
+            let read = |record: Located, _| {
+                let Some(result) = yson::read(&bytes[record.range.clone()], rules).transpose()
+                else {
+                    return;
+                };
+                each(record.number, result.map_err(|problem| self.bad_record(&record, problem)));
+            };
+            return rules.time.scope(|| self.for_each_record(read));
+        }
         let is_utf8 = self.known_utf8
             || rules.encoding.is_none_or(|stated| !stated.is_single_byte())
             || bytes.is_ascii();
@@ -139,6 +164,8 @@ impl Chunk {
             Body::Values(values) => values.len(),
             Body::Records => (self.lines.end - self.lines.start).max(1) as usize,
             Body::LiteralRow | Body::Flawed(_) => 1,
+            #[cfg(feature = "parquet")]
+            Body::Rows(_) => (self.lines.end - self.lines.start) as usize,
         }
     }
 
@@ -191,8 +218,7 @@ impl Chunk {
         let problem = match flaw {
             Flaw::TooLong { number } => {
                 (record.range, record.number) = (0..bytes.len().min(KEPT_OF_OVERSIZED), number);
-                Problem::new(format_args!("the record is longer than {limit} bytes"))
-                    .with_remedy("To allow more, raise --max-record-size.")
+                Problem::too_long(limit)
             }
             Flaw::StrayQuote => Problem::new(
                 "a cell starts with a quote, but does not end at the next one (within quotes, a quote is written twice)",
@@ -208,15 +234,29 @@ impl Chunk {
 
     #[cold]
     fn bad_record(&self, record: &Located, problem: Problem) -> BadRecord {
+        let original = self.bytes()[record.range.clone()].to_vec();
+        let is_binary = || original.iter().any(|byte| (1..=6).contains(byte));
+        let place = match *self.layout {
+            Layout::Yson if is_binary() => format!("{}, record {}", self.name, record.number),
+            _ => format!("{}:{}", self.name, record.line),
+        };
+        let mut bad = self.blame(place, original, problem);
+        if *self.layout == Layout::JsonArray {
+            bad.cause = format!("element {}: {}", record.number, bad.cause);
+        }
+        bad
+    }
+
+    #[cold]
+    pub(crate) fn blame(&self, place: String, original: Vec<u8>, problem: Problem) -> BadRecord {
         let problem = problem.into_details();
-        let mut cause = match *self.layout {
+        let cause = match *self.layout {
             _ if problem.field.is_empty() => problem.cause,
-            Layout::Table(_) => format!("column {}: {}", quoted(&problem.field), problem.cause),
+            Layout::Table(_) | Layout::Parquet => {
+                format!("column {}: {}", quoted(&problem.field), problem.cause)
+            }
             _ => format!("field {}: {}", quoted(&problem.field), problem.cause),
         };
-        if *self.layout == Layout::JsonArray {
-            cause = format!("element {}: {cause}", record.number);
-        }
         let mut remedy = problem.remedy;
         let whole_file = problem.kind == Kind::MissingColumn;
         if whole_file {
@@ -227,14 +267,10 @@ impl Chunk {
                 .get_or_init(|| Error::new(format_args!("{}: {cause}. {WAY_OUT}", self.name)));
         }
         BadRecord {
-            place: if whole_file {
-                self.name.to_string()
-            } else {
-                format!("{}:{}", self.name, record.line)
-            },
+            place: if whole_file { self.name.to_string() } else { place },
             cause,
             remedy: remedy.map(String::from),
-            original: self.bytes()[record.range.clone()].to_vec(),
+            original,
             whole_file,
         }
     }

@@ -6,10 +6,10 @@ use serde::de::{self, Expected, Unexpected};
 
 use crate::error::{listed, quoted};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Problem(Box<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Details {
     pub cause: String,
     pub remedy: Option<&'static str>,
@@ -18,7 +18,7 @@ pub(crate) struct Details {
     pub kind: Kind,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     MissingField(&'static str),
     /// The header lacks a required column.
@@ -43,6 +43,18 @@ impl Problem {
     #[cold]
     pub fn about(value: &str, complaint: impl Display) -> Self {
         Self::new(format_args!("{} {complaint}", quoted(value)))
+    }
+
+    #[cold]
+    pub fn too_long(limit: usize) -> Self {
+        Self::new(format_args!("the record is longer than {limit} bytes"))
+            .with_remedy("To allow more, raise --max-record-size.")
+    }
+
+    #[cold]
+    pub fn too_deep(limit: usize) -> Self {
+        Self::new(format_args!("the record is nested more than {limit} deep"))
+            .with_remedy("To allow more, raise --max-depth.")
     }
 
     pub fn with_remedy(mut self, remedy: &'static str) -> Self {

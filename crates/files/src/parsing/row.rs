@@ -12,7 +12,7 @@ use crate::rules::Rules;
 
 /// A column, and the name under which the record type gets it.
 #[derive(Clone)]
-pub(super) struct Key {
+pub(crate) struct Key {
     pub column: usize,
     pub name: String,
     pub as_text: bool,

@@ -24,11 +24,7 @@ pub(super) struct TableReader<'a> {
 
 impl<'a> TableReader<'a> {
     pub fn new(name: &'a str, table: &'a Table, rules: &'a Rules, fields: &[&str]) -> Self {
-        let keys = if fields.is_empty() {
-            every_column(&table.columns)
-        } else {
-            match_fields(fields, &table.columns)
-        };
+        let keys = keys_for(fields, &table.columns);
         Self { name, table, rules, keys, is_typed: !fields.is_empty(), cells: Cells::default() }
     }
 
@@ -106,6 +102,11 @@ impl<'a> TableReader<'a> {
             _ => problem,
         }
     }
+}
+
+/// The columns that a record with these fields reads, in their own order.
+pub(crate) fn keys_for(fields: &[&str], columns: &[String]) -> Vec<Key> {
+    if fields.is_empty() { every_column(columns) } else { match_fields(fields, columns) }
 }
 
 fn match_fields(fields: &[&str], columns: &[String]) -> Vec<Key> {

@@ -76,19 +76,38 @@ pub(super) struct Listed {
 }
 
 impl Listed {
+    /// As `open`, for reading at any offset.
+    #[cfg(feature = "parquet")]
+    pub fn open_stored(&self) -> Result<Option<crate::parquet::Stored>, Error> {
+        use crate::parquet::Stored;
+        let stored = match &self.origin {
+            Origin::Bytes(bytes) => Ok(Some(Stored::of_bytes(bytes))),
+            Origin::Path(path) => {
+                self.open_file(path).and_then(|file| file.map(Stored::of_file).transpose())
+            }
+        };
+        stored.map_err(|error| Error::unreadable(&self.name, &error))
+    }
+
+    fn open_file(&self, path: &Path) -> io::Result<Option<File>> {
+        match File::open(path) {
+            Ok(file) => {
+                Ok((Stamp::of(&file.metadata()?).inode == self.stamp.inode).then_some(file))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Returns nothing if the name no longer leads to the file that was listed.
     pub fn open(&self, rules: &Rules) -> Result<Option<Content>, Error> {
         let content = match &self.origin {
             Origin::Bytes(bytes) => Content::of_stream(Box::new(*bytes), rules.encoding).map(Some),
-            Origin::Path(path) => File::open(path).and_then(|file| {
-                let is_same = Stamp::of(&file.metadata()?).inode == self.stamp.inode;
-                is_same.then(|| Content::of_file(file, rules.encoding)).transpose()
+            Origin::Path(path) => self.open_file(path).and_then(|file| {
+                file.map(|file| Content::of_file(file, rules.encoding)).transpose()
             }),
         };
-        match content {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            other => other.map_err(|error| Error::unreadable(&self.name, &error)),
-        }
+        content.map_err(|error| Error::unreadable(&self.name, &error))
     }
 }
 

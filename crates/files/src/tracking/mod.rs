@@ -12,12 +12,12 @@ mod scanning;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::cutting::{Cutter, Step, format_by_name};
+use crate::cutting::{Step, format_by_name};
 use crate::rules::Rules;
 use crate::{Chunk, Error, Input, ReadOptions};
 use listing::{Listed, Lister, Stamp};
 pub(crate) use names::extension;
-use open_files::OpenFiles;
+use open_files::{OpenFiles, Reader};
 use piped::Piped;
 use positions::Entry;
 pub use positions::Positions;
@@ -78,6 +78,13 @@ impl Tracked {
     fn new(entry: Entry) -> Self {
         Self { entry, listed: None, is_announced: false }
     }
+}
+
+fn parquet_needs_a_file(name: &str) -> Error {
+    Error::new(format_args!(
+        "{name}: Parquet is read from its end, so it cannot come through a pipe, gzip or zstd. \
+         Save it as a plain file, and read that."
+    ))
 }
 
 impl FileSet {
@@ -184,16 +191,17 @@ impl FileSet {
         }
         let mut cutter = match self.open.take(file) {
             Some(cutter) => cutter,
-            None => match listed.open(&self.rules)? {
-                Some(content) => {
-                    Cutter::new(content, &entry.name, &entry.cursor, self.rules.clone())?
-                }
+            None => match Reader::open(listed, entry, &self.rules)? {
+                Some(cutter) => cutter,
                 None => return Ok(None),
             },
         };
         let step = cutter.cut(&mut entry.cursor, max_bytes)?;
-        entry.read_on_disk = cutter.content.read_on_disk().unwrap_or(entry.cursor.read.length);
+        entry.read_on_disk = cutter.read_on_disk(&entry.cursor);
         match step {
+            Step::Columnar if cutter.is_packed() => return Err(parquet_needs_a_file(&entry.name)),
+            // The layout is settled now, and calls for the other reader.
+            Step::Columnar => return self.cut_in_place(file, max_bytes),
             Step::Chunk(chunk) => {
                 entry.is_done = cutter.is_drained(&entry.cursor);
                 if !entry.is_done {

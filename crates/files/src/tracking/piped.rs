@@ -67,6 +67,7 @@ impl Piped {
             Step::Chunk(chunk) => Ok(Cut::Chunk(chunk)),
             Step::Waiting => Ok(Cut::Waiting),
             Step::End => Ok(Cut::End),
+            Step::Columnar => Err(super::parquet_needs_a_file(name)),
             Step::Foreign(cause) => Err(Error::new(format_args!("{name}: {cause}."))),
             Step::Changed => Err(Error::new(format_args!(
                 "{name}: the input does not start with the {} lines ({} bytes) that were already \

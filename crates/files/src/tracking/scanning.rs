@@ -123,8 +123,11 @@ impl FileSet {
             }
             if entry.absences > 0 && entry.name != listed.name {
                 self.rules.notice(format!(
-                    "{}: its first {} lines were already read from {}, and are skipped.",
-                    listed.name, entry.cursor.lines, entry.name
+                    "{}: its first {} {}s were already read from {}, and are skipped.",
+                    listed.name,
+                    entry.cursor.lines,
+                    entry.cursor.unit(),
+                    entry.name
                 ));
             }
             entry.name.clone_from(&listed.name);
@@ -164,17 +167,22 @@ fn name_has_other_content(entry: &Entry, files: &[Listed], plan: &Plan) -> bool 
 
 pub(super) fn changed_beneath(entry: &Entry) -> Error {
     Error::new(format_args!(
-        "{}: the file has changed within the {} lines ({} bytes) that were already read, and no \
-         other file holds them. Put those lines back as they were; or, if all of the file is new \
+        "{}: the file has changed within the {} {unit}s ({} bytes) that were already read, and no \
+         other file holds them. Put those {unit}s back as they were; or, if all of the file is new \
          data, give it a new name; or start again with a new state folder.",
-        entry.name, entry.cursor.lines, entry.cursor.read.length
+        entry.name,
+        entry.cursor.lines,
+        entry.cursor.read.length,
+        unit = entry.cursor.unit()
     ))
 }
 
 pub(super) fn vanished(entry: &Entry) -> String {
     format!(
-        "{}: the file left the input before it was read to its end, so anything after line {} is \
+        "{}: the file left the input before it was read to its end, so anything after {} {} is \
          missing from the results. To have it read, put it back.",
-        entry.name, entry.cursor.lines
+        entry.name,
+        entry.cursor.unit(),
+        entry.cursor.lines
     )
 }

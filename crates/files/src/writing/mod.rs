@@ -1,4 +1,4 @@
-//! Rows as JSON Lines, or as CSV that is safe to open in a spreadsheet.
+//! Rows as JSON Lines, YSON, Parquet, or CSV that is safe to open in a spreadsheet.
 
 mod csv;
 mod survey;
@@ -7,20 +7,42 @@ use serde::Serialize;
 
 use crate::Error;
 
-/// Formats rows, one line each.
-pub struct RowWriter {
-    table: Option<csv::Table>,
+/// Formats the rows of one file after another.
+pub struct RowWriter(Style);
+
+enum Style {
+    JsonLines,
+    Csv(csv::Table),
+    #[cfg(feature = "yson")]
+    Yson {
+        binary: bool,
+    },
+    #[cfg(feature = "parquet")]
+    Parquet(crate::parquet::Gathered),
 }
 
 impl RowWriter {
     /// Writes each row as one line of JSON.
     pub fn json_lines() -> Self {
-        Self { table: None }
+        Self(Style::JsonLines)
     }
 
     /// Writes CSV. The first row of a file decides its columns.
     pub fn csv() -> Self {
-        Self { table: Some(csv::Table::default()) }
+        Self(Style::Csv(csv::Table::default()))
+    }
+
+    /// Writes a YSON list fragment. As text, each row is one line.
+    #[cfg(feature = "yson")]
+    pub fn yson(binary: bool) -> Self {
+        Self(Style::Yson { binary })
+    }
+
+    /// Writes Parquet with the columns of `shape`. Decimals get `decimal_scale` digits after the
+    /// point. The rows are held until [`end_file`](Self::end_file).
+    #[cfg(feature = "parquet")]
+    pub fn parquet(shape: &forebay_value::Shape, decimal_scale: u32) -> Self {
+        Self(Style::Parquet(crate::parquet::Gathered::new(shape, decimal_scale)))
     }
 
     /// Appends a row and its line end. A row that fails leaves `out` as it was.
@@ -30,22 +52,46 @@ impl RowWriter {
         out: &mut Vec<u8>,
     ) -> Result<(), Error> {
         let start = out.len();
-        let written = match &mut self.table {
-            Some(table) => table.write(row, out),
-            None => write_json(row, out).map(|()| out.push(b'\n')),
+        let written = match &mut self.0 {
+            Style::JsonLines => write_json(row, out).map(|()| out.push(b'\n')).map_err(unwritable),
+            Style::Csv(table) => table.write(row, out).map_err(unwritable),
+            #[cfg(feature = "yson")]
+            Style::Yson { binary } => forebay_value::write_yson(row, *binary, out)
+                .map(|()| out.extend_from_slice(if *binary { b";" } else { b";\n" }))
+                .map_err(unwritable),
+            #[cfg(feature = "parquet")]
+            Style::Parquet(rows) => rows.add(row).map_err(unwritable),
         };
-        written.map_err(|cause| {
-            out.truncate(start);
-            Error::new(format_args!("a row cannot be written: {cause}"))
-        })
+        written.inspect_err(|_| out.truncate(start))
     }
 
-    /// Makes the next CSV row the first of a file, with the header before it.
-    pub fn start_file(&mut self) {
-        if let Some(table) = &mut self.table {
-            table.start_file();
+    /// The size of the rows that wait for the end of their file.
+    pub fn held_bytes(&self) -> usize {
+        match &self.0 {
+            #[cfg(feature = "parquet")]
+            Style::Parquet(rows) => rows.held_bytes(),
+            _ => 0,
         }
     }
+
+    /// Appends what the file still lacks. The next row is the first of another file.
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables, clippy::ptr_arg))]
+    pub fn end_file(&mut self, out: &mut Vec<u8>) -> Result<(), Error> {
+        if let Style::Csv(table) = &mut self.0 {
+            table.start_file();
+        }
+        #[cfg(feature = "parquet")]
+        if let Style::Parquet(rows) = &mut self.0 {
+            let failed = |cause| Error::new(format_args!("a file cannot be written: {cause}"));
+            rows.finish(out).map_err(failed)?;
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::new(format_args!("a row cannot be written: {cause}"))
 }
 
 fn write_json<T: Serialize + ?Sized>(row: &T, out: &mut Vec<u8>) -> serde_json::Result<()> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::rig::*;
 
 /// Set `FOREBAY_FUZZ_SEEDS` for a longer run.
-fn seeds() -> impl Iterator<Item = Rng> {
+pub fn seeds() -> impl Iterator<Item = Rng> {
     let count = std::env::var("FOREBAY_FUZZ_SEEDS").map_or(200, |count| count.parse().unwrap());
     (0..count).map(Rng::with_seed)
 }
@@ -19,7 +19,7 @@ fn text(random: &mut Rng) -> String {
     (0..random.usize(..6)).map(|_| random.choice(pieces).unwrap()).collect()
 }
 
-fn value(random: &mut Rng, depth: u8) -> Value {
+pub fn value(random: &mut Rng, depth: u8) -> Value {
     match random.u8(..if depth == 0 { 4 } else { 6 }) {
         0 => json!(random.choice([None, Some(true)]).unwrap()),
         1 => json!(random.i64(..)),

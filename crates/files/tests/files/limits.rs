@@ -59,3 +59,13 @@ fn bad_options_name_their_flag() {
         assert_says(FileSet::open(bundled("a", ""), options, None).err().unwrap(), &[flag]);
     }
 }
+
+#[test]
+fn format_that_is_not_built_in_is_refused_by_its_feature() {
+    let formats = [("yson", cfg!(feature = "yson")), ("parquet", cfg!(feature = "parquet"))];
+    for ((feature, is_built), bytes) in formats.into_iter().zip(["{a=1};", "PAR1\x15"]) {
+        let outcome = try_read::<serde_json::Value>("a", bytes, ReadOptions::default());
+        let names_it = outcome.is_err_and(|error| error.contains(&format!("feature {feature:?}")));
+        assert_eq!(names_it, !is_built);
+    }
+}

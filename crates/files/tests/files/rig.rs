@@ -221,3 +221,9 @@ pub fn assert_says(message: impl ToString, parts: &[&str]) {
     let message = message.to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
+
+/// A file that another implementation wrote.
+#[cfg(any(feature = "parquet", feature = "yson"))]
+pub fn sample(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/data").join(name)).unwrap()
+}

@@ -62,7 +62,7 @@ fn a_field_outside_the_header_fails_until_the_next_file() {
     writer.write(&json!({"a": 1, "b": 2}), &mut out).unwrap();
     writer.write(&json!({"b": 3}), &mut out).unwrap();
     assert_says(writer.write(&json!({"c": 4}), &mut out).unwrap_err(), &["\"c\"", "header"]);
-    writer.start_file();
+    writer.end_file(&mut out).unwrap();
     writer.write(&json!({"c": 4}), &mut out).unwrap();
     assert_eq!(out, b"a,b\n1,2\n,3\nc\n4\n");
 }

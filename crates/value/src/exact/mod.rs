@@ -32,11 +32,14 @@ pub(crate) fn is_reserved(name: &str) -> bool {
     matches!(name, TIME | DECIMAL | UUID)
 }
 
-/// A value of one of the three types.
+/// A time, decimal or UUID, as a decoder hands it to serde.
 #[derive(Clone, Copy)]
-pub(crate) enum Scalar {
+pub enum Scalar {
+    /// An instant.
     Time(Time),
+    /// An exact decimal.
     Decimal(Decimal),
+    /// A UUID.
     Uuid(Uuid),
 }
 

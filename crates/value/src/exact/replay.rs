@@ -8,7 +8,7 @@ use crate::Error;
 
 impl Scalar {
     /// For a visitor that asked for any value.
-    pub(crate) fn visit_any<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    pub fn visit_any<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let entry = match self {
             Self::Time(time) => (TIME, time.to_string()),
             Self::Decimal(decimal) => (DECIMAL, decimal.to_string()),
@@ -19,7 +19,7 @@ impl Scalar {
 
     /// For a visitor that asked for the newtype with the reserved `name`.
     #[inline]
-    pub(crate) fn visit_named<'de, V: Visitor<'de>>(
+    pub fn visit_named<'de, V: Visitor<'de>>(
         stored: Option<Self>,
         name: &str,
         visitor: V,

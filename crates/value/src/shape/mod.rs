@@ -30,6 +30,11 @@ impl Shape {
         Self(Node::Unknown)
     }
 
+    /// The structure, for a format that declares its columns.
+    pub fn root(&self) -> &Node {
+        &self.0
+    }
+
     /// Whether values stored under the shape `stored` open whole under this one.
     pub fn reads(&self, stored: &Self) -> Result<(), String> {
         compare::reads(&self.0, &stored.0).map_err(|error| error.to_string())
@@ -41,9 +46,11 @@ impl Shape {
     }
 }
 
+/// One part of a [`Shape`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Node {
+#[allow(missing_docs, reason = "each is named for the type that it stands for")]
+pub enum Node {
     Unknown,
     Unit,
     Bool,
@@ -66,18 +73,18 @@ enum Node {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Field {
+pub struct Field {
     /// The name and its aliases. Serde does not say which is which.
-    names: Vec<String>,
+    pub names: Vec<String>,
     /// Whether a value without this field fails to open, if that could be found out.
     required: Option<bool>,
-    shape: Node,
+    pub shape: Node,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Variant {
+pub struct Variant {
     names: Vec<String>,
-    data: Option<Node>,
+    pub data: Option<Node>,
 }
 
 impl fmt::Display for Node {

@@ -8,6 +8,7 @@ mod writer;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use yson_rs::YsonFormat;
 
 use crate::{Codec, Error, Native, Shape};
 
@@ -18,12 +19,21 @@ use crate::{Codec, Error, Native, Shape};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Yson;
 
+/// Appends a value as binary or text YSON. One that fails leaves `out` as it was.
+pub fn write_yson<T: Serialize + ?Sized>(
+    value: &T,
+    binary: bool,
+    out: &mut Vec<u8>,
+) -> Result<(), Error> {
+    let (start, format) = (out.len(), if binary { YsonFormat::Binary } else { YsonFormat::Text });
+    writer::write(value, format, out).inspect_err(|_| out.truncate(start))
+}
+
 impl<T: Serialize + DeserializeOwned> Codec<T> for Yson {
     const NAME: &'static str = "yson";
 
     fn encode(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-        let start = out.len();
-        writer::write(value, out).inspect_err(|_| out.truncate(start))
+        write_yson(value, true, out)
     }
 
     fn decode(bytes: &[u8]) -> Result<T, Error> {

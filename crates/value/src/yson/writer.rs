@@ -1,4 +1,4 @@
-//! Writes a serde value as binary YSON, laid out as it would be in JSON.
+//! Writes a serde value as YSON, laid out as it would be in JSON.
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use yson_rs::{Writer, YsonFormat};
@@ -11,23 +11,28 @@ use crate::{Error, Value};
 /// Below the 128 levels that the parser accepts.
 const MAX_DEPTH: usize = 120;
 
-pub(super) fn write<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-    value.serialize(Encoder { out, depth: 0 })
+pub(super) fn write<T: Serialize + ?Sized>(
+    value: &T,
+    format: YsonFormat,
+    out: &mut Vec<u8>,
+) -> Result<(), Error> {
+    value.serialize(Encoder { out, format, depth: 0 })
 }
 
 struct Encoder<'o> {
     out: &'o mut Vec<u8>,
+    format: YsonFormat,
     depth: usize,
 }
 
 impl<'o> Encoder<'o> {
     fn put(self, write: impl FnOnce(&mut Writer<'_>)) -> Result<(), Error> {
-        write(&mut Writer::new(self.out, YsonFormat::Binary));
+        write(&mut Writer::new(self.out, self.format));
         Ok(())
     }
 
     fn reborrow(&mut self) -> Encoder<'_> {
-        Encoder { out: self.out, depth: self.depth }
+        Encoder { out: self.out, format: self.format, depth: self.depth }
     }
 
     fn deeper(self) -> Result<Self, Error> {
@@ -57,7 +62,7 @@ impl<'o> Encoder<'o> {
 }
 
 fn unfit(what: &str) -> Error {
-    Error::new(format_args!("YSON cannot hold {what}. Change the type, or use the native codec"))
+    Error::new(format_args!("YSON cannot hold {what}. Change the type, or use another format"))
 }
 
 impl<'o> Serializer for Encoder<'o> {

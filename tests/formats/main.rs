@@ -1,0 +1,11 @@
+//! Parquet, YSON, the HTTP sink and backfills, in whole jobs.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../engine/harness/mod.rs"]
+mod harness;
+
+mod backfill;
+mod files;
+mod http;
+mod purchases;
+mod receiver;
