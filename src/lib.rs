@@ -59,6 +59,8 @@ pub use connectors::files::Files;
 #[cfg(feature = "http")]
 pub use connectors::http::HttpSink;
 pub use connectors::iter::Iter;
+#[cfg(feature = "kafka")]
+pub use connectors::kafka;
 pub use connectors::memory::MemorySink;
 pub use connectors::sink::{
     Buffer, Guarantee, PartId, Sink, SinkContext, SinkWriter, SyncTask, Writable,

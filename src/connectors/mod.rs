@@ -7,6 +7,8 @@ pub(crate) mod files;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 pub(crate) mod iter;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 #[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
 pub(crate) mod marker;
 pub(crate) mod memory;

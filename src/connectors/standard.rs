@@ -73,6 +73,9 @@ fn history<T: Data>(settings: &Settings) -> Result<Option<(BoxedFeed<T>, Seam)>>
 
 fn read_url<T: Data>(url: &str, _settings: &Settings) -> Result<BoxedFeed<T>> {
     match scheme_of(url).unwrap_or_default() {
+        #[cfg(feature = "kafka")]
+        "kafka" => Ok(super::kafka::KafkaSource::<T>::new(url).into_feed()),
+        #[cfg(not(feature = "kafka"))]
         "kafka" => Err(not_built("--input", "kafka")),
         other => Err(Error::usage(format_args!(
             "--input: there is no source for {other}:// URLs. Pass a file, a folder or a kafka:// URL"
@@ -122,6 +125,12 @@ fn write_files<T: Data>(folder: std::path::PathBuf, to: Attachment<'_, T>) -> Re
 
 fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
     match scheme_of(url).unwrap_or_default() {
+        #[cfg(feature = "kafka")]
+        "kafka" => {
+            super::kafka::KafkaSink::<T>::new(url).attach(_to);
+            Ok(())
+        }
+        #[cfg(not(feature = "kafka"))]
         "kafka" => Err(not_built("--output", "kafka")),
 
         #[cfg(feature = "postgres")]

@@ -67,6 +67,10 @@ impl Spawned {
         succeed(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]));
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
     /// Its exit status and standard error.
     pub fn wait(mut self) -> (ExitStatus, String) {
         let mut said = String::new();

@@ -31,8 +31,15 @@ pub struct OwnService {
 impl OwnService {
     /// Skips the test where the shared service is not running, as this one may not be installed.
     pub fn start(name: &'static str) -> Option<Self> {
+        Self::prepared(name, |_| {})
+    }
+
+    /// `prepare` may put files in the service's folder before it starts.
+    pub fn prepared(name: &'static str, prepare: impl FnOnce(&Path)) -> Option<Self> {
         service(name)?;
         let mut own = Self { address: String::new(), name, folder: tempfile::tempdir().unwrap() };
+        std::fs::create_dir(own.folder.path().join(name)).unwrap();
+        prepare(&own.folder.path().join(name));
         own.run("start");
         own.address =
             std::fs::read_to_string(own.folder.path().join(name).join("address")).unwrap();

@@ -1,0 +1,130 @@
+//! Records copied out of librdkafka under the source's lock, and decoded outside it.
+
+use std::ops::Range;
+
+use forebay_files::JsonReader;
+use forebay_value::{Time, hash_key};
+use rdkafka::Message as _;
+use rdkafka::message::{BorrowedMessage, Headers};
+
+use super::Shape;
+use crate::connectors::feed::Unreadable;
+use crate::connectors::kafka::{Format, Message};
+use crate::runtime::guard::guard_plainly;
+use crate::{Data, Error, Records, Result};
+
+const LARGEST_PIECE: usize = 512 << 10;
+
+#[derive(Default)]
+pub(super) struct Fetched {
+    values: Vec<u8>,
+    entries: Vec<Entry>,
+    /// One for each entry, if the job wants whole records.
+    envelopes: Vec<Result<Message<()>>>,
+    envelope_bytes: usize,
+}
+
+struct Entry {
+    offset: u64,
+    timestamp: Option<i64>,
+    value: Option<Range<usize>>,
+}
+
+impl Fetched {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.values.len() + self.envelope_bytes >= LARGEST_PIECE
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: &BorrowedMessage<'_>, whole: bool) {
+        let start = self.values.len();
+        let value = record.payload().map(|value| {
+            self.values.extend_from_slice(value);
+            start..self.values.len()
+        });
+        let (offset, timestamp) = (record.offset() as u64, record.timestamp().to_millis());
+        self.entries.push(Entry { offset, timestamp, value });
+        if whole {
+            let envelope = envelope(record);
+            let headers = envelope.iter().flat_map(|envelope| &envelope.headers);
+            let sizes =
+                headers.map(|(name, value)| name.len() + value.as_ref().map_or(0, Vec::len));
+            self.envelope_bytes += record.key_len() + sizes.sum::<usize>();
+            self.envelopes.push(envelope);
+        }
+    }
+
+    /// The last record's offset and fingerprint.
+    pub fn last(&self) -> Option<(u64, u64)> {
+        let entry = self.entries.last()?;
+        let value = entry.value.clone().map(|range| &self.values[range]);
+        Some((entry.offset, fingerprint(value, entry.timestamp)))
+    }
+}
+
+pub(super) fn fingerprint(value: Option<&[u8]>, timestamp: Option<i64>) -> u64 {
+    value.map_or(0, hash_key) ^ timestamp.unwrap_or(0).cast_unsigned()
+}
+
+fn envelope(record: &BorrowedMessage<'_>) -> Result<Message<()>> {
+    // The client panics on such a name.
+    let headers = guard_plainly(|| {
+        let headers = record.headers().into_iter().flat_map(Headers::iter);
+        Ok(headers.map(|header| (header.key.into(), header.value.map(Vec::from))).collect())
+    });
+    let headers = headers.map_err(|_| Error::new("a header's name is not UTF-8"))?;
+    Ok(Message { key: record.key().map(Vec::from), headers, ..Message::blank() })
+}
+
+pub(super) struct Decoder<T, E> {
+    pub topic: String,
+    pub format: Format<T>,
+    pub json: JsonReader,
+    pub shape: Shape<T, E>,
+}
+
+impl<T: Data, E> Decoder<T, E> {
+    pub fn decode(&self, partition: u32, fetched: Fetched, out: &mut Records<E>) {
+        out.reserve(fetched.len());
+        let mut envelopes = fetched.envelopes.into_iter();
+        self.json.scope(|| {
+            for Entry { offset, timestamp, value } in fetched.entries {
+                let (bytes, timestamp) =
+                    (value.map(|range| &fetched.values[range]), timestamp.map(Time::from_millis));
+                let value = bytes.map(|bytes| self.format.decode(bytes, &self.json)).transpose();
+                let event = match (&self.shape, envelopes.next()) {
+                    (Shape::Value(make), _) => value.map(|value| value.map(make)),
+                    (Shape::Message(_), Some(Err(error))) => Err((error.to_string(), None)),
+                    (Shape::Message(make), envelope) => value.map(|value| {
+                        let Message { key, headers, .. } =
+                            envelope.and_then(Result::ok).unwrap_or_else(Message::blank);
+                        let origin = Some((partition, offset));
+                        Some(make(Message { key, value, headers, timestamp, origin }))
+                    }),
+                };
+                out.set_time(timestamp.unwrap_or(Time::EPOCH));
+                match event {
+                    Ok(Some(event)) => out.add(offset, event),
+                    Ok(None) => out.pass_over(),
+                    Err((cause, remedy)) => out.add_unreadable(Unreadable {
+                        position: offset,
+                        place: Some(format!(
+                            "topic {:?}, partition {partition}, offset {offset}",
+                            self.topic
+                        )),
+                        cause,
+                        remedy: Some(
+                            remedy.unwrap_or("Make the job's type or format fit it").into(),
+                        ),
+                        original: bytes.unwrap_or_default().into(),
+                        fatal: false,
+                    }),
+                }
+            }
+        });
+    }
+}
