@@ -31,8 +31,11 @@ struct Departure {
 }
 
 fn main() -> ExitCode {
-    let program = Program::new("Gives each flight its plane's maker, model and seats")
-        .option("database", "PLACE", "A SQLite path or a PostgreSQL URL, with the table planes");
+    let program = Program::new("Gives each flight its plane's maker, model and seats").option(
+        "database",
+        "PLACE",
+        "A SQLite path or a PostgreSQL URL, with the table planes",
+    );
     program.main(|job| {
         let missing = || Error::usage("pass --database with a SQLite path or a PostgreSQL URL");
         let database = Database::new(&job.option::<String>("database")?.ok_or_else(missing)?)?;

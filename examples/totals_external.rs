@@ -32,7 +32,8 @@ fn main() -> ExitCode {
             .apply("totals", |event, (): &mut (), ctx: &mut Context<_, ()>| {
                 let mut row = ctx.external_state("/totals")?;
                 let Total { count, sum } = row.get()?.unwrap_or_default();
-                let sum = sum.checked_add(event.amount).ok_or_else(|| Error::new("the sum overflows"))?;
+                let sum =
+                    sum.checked_add(event.amount).ok_or_else(|| Error::new("the sum overflows"))?;
                 row.set(&Total { count: count + 1, sum })
             });
         Ok(())

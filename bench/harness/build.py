@@ -27,11 +27,12 @@ def announce(message: str) -> None:
 
 
 @cache
-def example(job: str) -> Path:
+def example(job: str, features: str = "") -> Path:
     """One of Forebay's examples."""
     announce(f"building the example {job}")
     target = ROOT / "target"
-    call(["cargo", "build", "--quiet", "--release", "--target-dir", target, "--example", job])
+    cargo = ["cargo", "build", "--quiet", "--release", "--features", features]
+    call([*cargo, "--target-dir", target, "--example", job])
     return target / "release" / "examples" / job
 
 

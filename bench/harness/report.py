@@ -59,8 +59,10 @@ class Report:
         else:
             self.verdict(line, f"{target:g}x", ratio >= target)
         if other.contender.system != ours.contender.system:
-            peer = other.contender.system
-            self._ratios.append({"work": self._work, "peer": peer, "ratio": round(ratio, 3)})
+            self.record(self._work, other.contender.system, ratio)
+
+    def record(self, work: str, peer: str, ratio: float) -> None:
+        self._ratios.append({"work": work, "peer": peer, "ratio": round(ratio, 3)})
 
     def verdict(self, finding: str, target: str, met: bool) -> None:
         print(f"{finding} (target {target}: {'met' if met else 'MISSED'})", flush=True)

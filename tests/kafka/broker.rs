@@ -11,23 +11,12 @@ use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
+pub use crate::harness::eventually;
 use crate::harness::service;
 
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub type Sender = ThreadedProducer<DefaultProducerContext>;
-
-/// Waits for something that takes a broker. The limit only turns a hang into a failure.
-#[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
-    for _ in 0..PATIENCE.as_millis() / 20 {
-        if condition() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    panic!("the condition never came true");
-}
 
 fn wait<F: Future>(request: F) -> F::Output {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(request)

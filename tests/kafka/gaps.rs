@@ -3,8 +3,8 @@
 use forebay::{Control, ErrorKind};
 
 use crate::broker::{Topic, eventually};
-use crate::harness::{Running, Site, assert_fails, assert_mentions};
-use crate::jobs::{Notices, catch_up, copy, wait_for_results};
+use crate::harness::{Notices, Running, Site, assert_fails, assert_mentions};
+use crate::jobs::{catch_up, copy, wait_for_results};
 
 #[test]
 fn deleted_offset_stops_the_job_until_it_may_skip() {

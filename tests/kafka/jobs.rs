@@ -1,8 +1,6 @@
 //! The jobs that the tests share.
 
-use std::sync::{Arc, Mutex};
-
-use forebay::{AtEnd, Control, Job, Result, Settings, Summary, Watermark, millis};
+use forebay::{AtEnd, Job, Result, Settings, Summary, Watermark, millis};
 
 use crate::broker::{Topic, eventually};
 use crate::harness::{Event, Running, Site, at, keyed, sessions};
@@ -35,27 +33,6 @@ pub fn add_events(topic: &Topic, partition: i32, events: &[Event]) {
         partition,
         &Vec::from_iter(events.iter().map(|event| serde_json::to_string(event).unwrap())),
     );
-}
-
-#[derive(Clone, Default)]
-pub struct Notices(Arc<Mutex<String>>);
-
-impl Notices {
-    pub fn of(control: &Control) -> Self {
-        let notices = Self::default();
-        let heard = notices.0.clone();
-        control.on_notice(move |notice| *heard.lock().unwrap() += &format!("{notice}\n"));
-        notices
-    }
-
-    pub fn text(&self) -> String {
-        self.0.lock().unwrap().clone()
-    }
-
-    #[track_caller]
-    pub fn wait_for(&self, words: &str) {
-        eventually(|| self.text().contains(words));
-    }
 }
 
 /// Waits until a job that follows has published so many results.

@@ -1,4 +1,4 @@
-//! `totals` from Kafka to Kafka as a process, with it and its broker killed under load.
+//! Jobs as processes, killed under load, and their broker and database too.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -47,8 +47,8 @@ fn under_load(input: &Topic, act: impl FnOnce()) {
     });
 }
 
-/// Each user's outputs must be the running totals of that user's events, in order.
-fn assert_exact(input: &Topic, output: &Topic) -> usize {
+/// Each user's outputs must be the running totals of that user's events, in order. Gives the last.
+fn assert_exact(input: &Topic, output: &Topic) -> HashMap<String, (i64, i64)> {
     let parse = |record: &rdkafka::message::OwnedMessage| {
         serde_json::from_slice::<Value>(record.payload().unwrap()).unwrap()
     };
@@ -70,48 +70,68 @@ fn assert_exact(input: &Topic, output: &Topic) -> usize {
     }
     assert!(!expected.is_empty() && found.len() == expected.len());
     expected.iter().for_each(|(user, totals)| assert_eq!(&found[user], totals, "{user}"));
-    expected.values().map(Vec::len).sum()
+    expected.into_iter().map(|(user, mut totals)| (user, totals.pop().unwrap())).collect()
 }
 
-/// `FOREBAY_KAFKA_KILLS` sets how many kills there are. Every sixth is the broker's.
+/// `totals` writes a topic and `totals_external` a table, both from one topic. `FOREBAY_KILLS` sets
+/// how many kills there are. Of each six, one is the broker's and one the database's.
 #[test]
-fn nothing_is_lost_or_doubled_when_job_and_broker_are_killed() {
+fn nothing_is_lost_or_doubled_when_jobs_broker_and_database_are_killed() {
     let Some(broker) = OwnService::start("kafka") else { return };
-    let kills = std::env::var("FOREBAY_KAFKA_KILLS").map_or(6, |kills| kills.parse().unwrap());
-    let (site, [input, output]) =
-        (Site::new(), [3, 2].map(|count| Topic::on(&broker.address, count, &[])));
-    let job = |workers| totals(&site, &input.url(""), &output.url("key=user"), workers);
-    let seed = fastrand::u64(..);
-    let (mut random, mut in_transaction) = (fastrand::Rng::with_seed(seed), 0);
+    let Some(database) = OwnService::start("postgres") else { return };
+    let connect = || postgres::Client::connect(&database.address, postgres::NoTls).unwrap();
+    let table = r#"CREATE TABLE totals ("user" TEXT PRIMARY KEY, count BIGINT, sum BIGINT)"#;
+    connect().batch_execute(table).unwrap();
+    let [input, output] = [3, 2].map(|count| Topic::on(&broker.address, count, &[]));
+    let sites = [Site::new(), Site::new()];
+    let job = |which: usize, workers: usize| {
+        if which == 0 {
+            return totals(&sites[0], &input.url(""), &output.url("key=user"), workers);
+        }
+        let mut job = sites[1].example("totals_external");
+        job.args(["--input", &input.url("group.id=external"), "--database", &database.address]);
+        job.args(["--commit-every", "50ms", "--workers", &workers.to_string()]);
+        job
+    };
+    let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let (kills, seed) =
+        (setting("FOREBAY_KILLS").unwrap_or(12), setting("FOREBAY_SEED").unwrap_or(1));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut victims = Vec::from_iter((0..kills).map(|kill| [0, 1, 2, 0, 1, 3][kill as usize % 6]));
+    random.shuffle(&mut victims);
     under_load(&input, || {
-        let (mut process, is_open) = (None, output.watch_transactions());
-        for kill in 0..kills {
-            let before = site.commits().pop().unwrap_or(0);
-            let running =
-                process.get_or_insert_with(|| Spawned::new(&mut job(random.usize(1..=3))));
-            // One in five comes while the job starts or recovers.
-            let at_start = kill % 5 == 4;
-            eventually(|| {
-                at_start || site.commits().pop() > Some(before + 3) || running.has_ended()
-            });
+        let mut processes = [None, None];
+        for victim in victims {
+            // One kill in five comes while a job starts or recovers.
+            let at_start = random.u8(..5) == 0;
+            let before = sites.each_ref().map(|site| site.commits().pop().unwrap_or(0));
+            for (which, process) in processes.iter_mut().enumerate() {
+                process.get_or_insert_with(|| Spawned::new(&mut job(which, random.usize(1..=3))));
+            }
+            for ((process, site), before) in processes.iter_mut().zip(&sites).zip(before) {
+                let running = process.as_mut().unwrap();
+                eventually(|| {
+                    at_start || site.commits().pop() > Some(before + 3) || running.has_ended()
+                });
+                assert!(!running.has_ended(), "{}", process.take().unwrap().wait().1);
+            }
             std::thread::sleep(Duration::from_millis(
                 random.u64(..if at_start { 900 } else { 300 }),
             ));
-            assert!(!running.has_ended(), "seed {seed}: {}", process.take().unwrap().wait().1);
-            if kill % 6 == 2 {
-                broker.run("kill");
-                broker.run("start");
-            } else {
-                drop(process.take());
-                in_transaction += usize::from(is_open());
+            match victim {
+                2 => ["kill", "start"].into_iter().for_each(|action| broker.run(action)),
+                3 => ["kill", "start"].into_iter().for_each(|action| database.run(action)),
+                which => processes[which] = None,
             }
         }
     });
-    succeed(job(2).args(["--at-end", "pause"]));
-    let events = assert_exact(&input, &output);
-    println!(
-        "{events} events, {kills} kills, {in_transaction} of them in a transaction, seed {seed}"
-    );
+    (0..2).for_each(|which| drop(succeed(job(which, 2).args(["--at-end", "pause"]))));
+    let expected = assert_exact(&input, &output);
+    let rows = connect().query("SELECT * FROM totals", &[]).unwrap();
+    let rows = rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2))));
+    assert!(HashMap::from_iter(rows) == expected);
+    let events: i64 = expected.values().map(|(count, _)| count).sum();
+    println!("{events} events came through {kills} kills");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 #[path = "../engine/harness/mod.rs"]
 mod harness;
 
+mod backfill;
 mod broker;
 #[cfg(all(feature = "avro", feature = "protobuf"))]
 mod formats;

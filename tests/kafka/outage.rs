@@ -7,8 +7,8 @@ use std::process::Command;
 use forebay::{ErrorKind, Job, Result, Time, Watermark, millis, ticks};
 
 use crate::broker::{Topic, eventually};
-use crate::harness::{Event, OwnService, Running, Site, assert_fails, at, succeed};
-use crate::jobs::{Notices, catch_up, copy};
+use crate::harness::{Event, Notices, OwnService, Running, Site, assert_fails, at, succeed};
+use crate::jobs::{catch_up, copy};
 
 const PASSWORD: &str = "c0rrect&horse";
 

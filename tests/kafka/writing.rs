@@ -1,41 +1,19 @@
 //! What the sink's readers see, and which topics it refuses.
 
 use forebay::kafka::{KafkaSink, Message};
-use forebay::{
-    Buffer, Error, ErrorKind, ExistingOutput, Guarantee, Iter, Job, OnError, PartId, Result, Sink,
-    SinkContext, Time, hours,
-};
+use forebay::{ErrorKind, ExistingOutput, Iter, Job, OnError, Result, Time, hours};
 use rdkafka::Message as _;
 use rdkafka::message::Headers;
 use serde_json::Value;
 
 use crate::broker::{Topic, eventually};
-use crate::harness::{Running, Site, assert_fails, service, sorted};
+use crate::harness::{Running, Site, Tripwire, assert_fails, service, sorted};
 use crate::jobs::{copy, to_topic};
 
 fn site_with(lines: &str) -> Site {
     let site = Site::new();
     site.append("a.txt", lines);
     site
-}
-
-/// Ends the run between two sinks' publishing, as a crash would.
-struct Tripwire(bool);
-
-impl Sink<String> for Tripwire {
-    type Writer = Buffer<String>;
-
-    fn guarantee(&self) -> Guarantee {
-        Guarantee::ExactlyOnce
-    }
-
-    fn writer(&mut self, _: &SinkContext) -> Result<Buffer<String>> {
-        Ok(Buffer::default())
-    }
-
-    fn publish(&mut self, _: PartId, _: Vec<String>) -> Result<()> {
-        if self.0 { Err(Error::new("tripped")) } else { Ok(()) }
-    }
 }
 
 fn tripping(at: &'static str) -> impl Fn(&Job) -> Result<()> + Send + Sync {

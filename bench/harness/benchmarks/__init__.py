@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..model import Options
 from ..report import Report
-from . import beyond_memory, hot_key, interval_join, limits, totals, windows
+from . import beyond_memory, hot_key, interval_join, kafka, limits, totals, windows
 
 BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "totals": [totals.run],
@@ -19,4 +19,7 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "tumbling": [windows.tumbling],
     "sliding": [windows.sliding],
     "interval-join": [interval_join.run],
+    "kafka": [kafka.throughput, kafka.delay],
+    "kafka-speed": [kafka.throughput],
+    "kafka-delay": [kafka.delay],
 }

@@ -1,24 +1,11 @@
 """Flink's DataStream API on each of its two state back ends."""
 
-import os
-import re
-from functools import cache
-from pathlib import Path
-
 from .. import build
 from ..model import Contender, Result, Work
 from ..process import Crashed
 from ..race import Race
+from . import java
 
-JVM = (
-    "-XX:+UseParallelGC",
-    "-XX:+UseTransparentHugePages",
-    "-XX:+ExitOnOutOfMemoryError",
-    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-    # Only JDK 25 and later know compact headers.
-    "-XX:+IgnoreUnrecognizedVMOptions",
-    "-XX:+UseCompactObjectHeaders",
-)
 SMALLER_HEAPS_MIB = (256, 384, 512, 768, 1024, 1536)
 
 
@@ -41,25 +28,11 @@ def rocksdb_within(managed_mib: int) -> Contender:
     )
 
 
-@cache
-def _java() -> str:
-    """`JAVA_HOME`, or else the newest JDK installed, since newer ones run Flink faster."""
-    installed = [
-        (int(found[1]), str(release.parent))
-        for release in Path("/usr/lib/jvm").glob("*/release")
-        if (found := re.search(r'JAVA_VERSION="(\d+)', release.read_text()))
-    ]
-    home = os.environ.get("JAVA_HOME") or max(installed, default=(0, ""))[1]
-    java = str(Path(home, "bin", "java")) if home else "java"
-    print(f"Flink runs on {build.call([java, '--version']).splitlines()[0]}", flush=True)
-    return java
-
-
 def _contender(name: str, heap_mib: int, *flags: str) -> Contender:
     def prepare(work: Work) -> list[str]:
         return [
-            *(_java(), *JVM, f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m", f"-Xmn{heap_mib // 3}m"),
-            *("-cp", build.maven("flink"), "peer.Main", work.job),
+            *java.command("flink", heap_mib),
+            *("peer.Main", work.job),
             *work.arguments(),
             *("--workers", "2", "--commit-every", f"{work.commit_seconds}s"),
             *flags,

@@ -3,20 +3,24 @@
 #![allow(dead_code, unused_imports, reason = "each test program uses a part of it")]
 
 mod events;
+mod notices;
 mod process;
 mod running;
 mod script;
 mod services;
 mod site;
 mod skips;
+mod tripwire;
 
 pub use events::{Event, FAIL, at, event, keyed, random_events, running_counts, timed};
+pub use notices::Notices;
 pub use process::{Spawned, example, run_under_kills, succeed};
 pub use running::{Running, Topic, wait_until};
 pub use script::{Count, Ctx, Script, counting, say, sessions};
-pub use services::{OwnService, service};
+pub use services::{OwnService, eventually, service};
 pub use site::Site;
 pub use skips::skip;
+pub use tripwire::Tripwire;
 
 use std::fmt::Display;
 

@@ -21,6 +21,18 @@ pub fn service(name: &str) -> Option<String> {
     address
 }
 
+/// Waits for something that takes a service. The limit only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    for _ in 0..4500 {
+        if condition() {
+            return;
+        }
+        std::thread::sleep(forebay::millis(20));
+    }
+    panic!("the condition never came true");
+}
+
 /// A service of the test's own, which it may kill.
 pub struct OwnService {
     pub address: String,

@@ -1,7 +1,6 @@
 //! Cells on their way to the server and back, in forms that no setting of the session changes.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use forebay_value::{Time, Uuid, Value};
 use postgres::types::{FromSql, Type};
@@ -23,7 +22,8 @@ pub(super) fn text_of(cell: &Value) -> Option<Cow<'_, str>> {
         Value::Time(Time::MAX) => "infinity".into(),
         Value::Bytes(bytes) => {
             let mut text = String::from("\\x");
-            bytes.iter().for_each(|byte| drop(write!(text, "{byte:02x}")));
+            let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+            text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
             text.into()
         }
         other => other.to_string().trim_matches('"').to_owned().into(),
