@@ -44,3 +44,22 @@ struct Sketches;
 
 #[doc = include_str!("../docs/outside-calls.md")]
 struct OutsideCalls;
+
+#[doc = include_str!("../docs/backfill.md")]
+struct Backfill;
+
+#[cfg(feature = "kafka")]
+#[doc = include_str!("../docs/kafka.md")]
+struct Kafka;
+
+#[cfg(feature = "sqlite")]
+#[doc = include_str!("../docs/databases.md")]
+struct Databases;
+
+#[cfg(feature = "sqlite")]
+#[doc = include_str!("../docs/external-state.md")]
+struct ExternalState;
+
+#[cfg(feature = "http")]
+#[doc = include_str!("../docs/http.md")]
+struct Http;

@@ -180,7 +180,7 @@ fn events_of_the_two_sources_have_their_own_ids_and_partitions() {
 #[test]
 fn switch_at_a_time_needs_event_time() {
     let outcome = forebay::run(Site::new().settings(), |job| {
-        job.read("events", Backfill::at_time(at(1), Stalling::default(), Topic::default()));
+        let _ = job.read("events", Backfill::at_time(at(1), Stalling::default(), Topic::default()));
         Ok(())
     });
     assert_fails(outcome, ErrorKind::Usage, &["\"events\"", "event_time"]);
