@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use forebay_files::ReadOptions;
 
-use crate::connectors::url::scheme_of;
+use crate::connectors::url::{is_garbled_url, scheme_of};
 use crate::state::key::GROUPS;
 use crate::{Control, Error, Result};
 
@@ -252,6 +252,18 @@ impl Settings {
     pub(crate) fn validate(&self) -> Result<()> {
         if !(1..=usize::from(GROUPS)).contains(&self.worker_count()) {
             return Err(Error::usage(format_args!("--workers must be from 1 to {GROUPS}")));
+        }
+        let paths = [
+            ("--input", &self.input),
+            ("--output", &self.output),
+            ("--backfill", &self.backfill.place),
+        ];
+        for (flag, path) in paths {
+            if path.as_ref().is_some_and(|path| is_garbled_url(&path.to_string_lossy())) {
+                return Err(Error::usage(format_args!(
+                    "{flag} is neither a path nor a URL. A URL begins as kafka:// does, with no quote or space before it"
+                )));
+            }
         }
         if self.state.is_none() && (self.savepoint.is_some() || self.restore.is_some()) {
             return Err(Error::usage("--savepoint and --restore need --state"));

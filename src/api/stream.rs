@@ -122,9 +122,10 @@ impl<T: Data> Stream<T> {
 
     /// Ends the stream in a sink.
     pub fn write<Kind>(self, name: &str, sink: impl Writable<T, Kind>) {
-        let Self { job, node, edge, .. } = self.admitted();
+        let Self { job, node, edge, at_home, .. } = self.admitted();
         job.declare(StepDeclaration::new(name, StepKind::Sink));
-        let attachment = crate::connectors::sink::Attachment { job: &job, name, node, edge };
+        let attachment =
+            crate::connectors::sink::Attachment { job: &job, name, node, edge, at_home };
         match &job.scripts {
             Some(scripts) => scripts.sink(name).attach(attachment),
             None => sink.attach(attachment),

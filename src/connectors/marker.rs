@@ -32,11 +32,13 @@ impl Marker {
         Self::new(context, PartId { epoch: place.0, number: place.1 })
     }
 
+    #[cfg(feature = "kafka")]
     pub fn is_ours(&self, context: &SinkContext) -> bool {
         (self.job, self.generation) == (context.job(), context.generation())
     }
 
     /// Whether the part is out already.
+    #[cfg(feature = "kafka")]
     pub fn covers(&self, id: PartId) -> bool {
         (id.epoch, id.number) <= (self.epoch, self.part)
     }

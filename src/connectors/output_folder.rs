@@ -228,9 +228,7 @@ impl OutputFolder {
                 self.path.display()
             ))
         })?;
-        let name =
-            format!("{PART}{:010}-{}.{extension}", id.epoch, staged.trim_end_matches(STAGED));
-        let (from, to) = (self.staged_path(staged), self.path.join(name));
+        let (from, to) = (self.staged_path(staged), self.published_path(id, staged, extension));
         match self.disk.open(&from) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 // If it was published before a crash, the user may have moved it away since.
@@ -247,6 +245,16 @@ impl OutputFolder {
             self.disk.sync_dir(&self.path)
         };
         rename().map_err(|error| self.failed(error))
+    }
+
+    fn published_path(&self, id: PartId, staged: &str, extension: &str) -> PathBuf {
+        let name = staged.trim_end_matches(STAGED);
+        self.path.join(format!("{PART}{:010}-{name}.{extension}", id.epoch))
+    }
+
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub fn withdraw(&self, id: PartId, staged: &str, extension: &str) -> io::Result<()> {
+        self.remove(&self.published_path(id, staged, extension))
     }
 
     fn lost(&self, id: PartId) -> Result<()> {

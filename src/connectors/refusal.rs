@@ -43,10 +43,21 @@ impl SinkContext {
         if lines.is_empty() { Ok(()) } else { self.set_aside(part, &lines) }
     }
 
-    fn set_aside(&self, part: PartId, lines: &[String]) -> Result<()> {
+    /// Removes what was set aside by a try at this part whose transaction was never committed.
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub(crate) fn withdraw_refusals(&self, part: PartId) -> Result<()> {
+        let (folder, staged) = self.refusals_of(part);
+        folder.withdraw(part, &staged, "jsonl").map_err(|error| folder.failed(error))
+    }
+
+    fn refusals_of(&self, part: PartId) -> (OutputFolder, String) {
         let path = aside_folder(&self.shared).join(&REJECTED[1..]);
-        let folder = OutputFolder::new(&path, self, self.existing_output());
         let staged = format!("refused-{}-{}.staged", self.step, part.number);
+        (OutputFolder::new(&path, self, self.existing_output()), staged)
+    }
+
+    fn set_aside(&self, part: PartId, lines: &[String]) -> Result<()> {
+        let (folder, staged) = self.refusals_of(part);
         let stage = || {
             let mut file = folder.disk.create(&folder.staged_path(&staged))?;
             file.write_all(lines.concat().as_bytes())?;
@@ -55,7 +66,7 @@ impl SinkContext {
         stage().map_err(|error| folder.failed(error))?;
         folder.publish(part, &staged, "jsonl")?;
         self.shared.settings.control.refused_rows().store(true, Relaxed);
-        let (place, count, path) = (self.place(), lines.len(), path.display());
+        let (place, count, path) = (self.place(), lines.len(), folder.path.display());
         self.shared
             .notify(&format!("{place} refused {count} of its committed rows. They are in {path}."));
         Ok(())

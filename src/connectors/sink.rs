@@ -10,6 +10,7 @@ use crate::commit::manifest::{Branch, PartRecord};
 use crate::runtime::edge::Edge;
 use crate::runtime::shared::{Shared, lock};
 use crate::runtime::step::Step;
+use crate::steps::route::Homecoming;
 use crate::{Data, Error, ErrorKind, ExistingOutput, Id, Job, Result};
 
 /// Work that must be done before a part may be committed, such as syncing its file.
@@ -25,6 +26,10 @@ pub type SyncTask = Box<dyn FnOnce() -> Result<()> + Send>;
 pub trait Sink<T>: Send + 'static {
     /// What gathers one worker's output. [`Buffer`] suits most sinks.
     type Writer: SinkWriter<T>;
+
+    /// Whether its readers rely on order. If so, one writer gets all of a partition's events, or
+    /// after a keyed step all of a key's, in their order. That may cost an exchange.
+    const KEEPS_ORDER: bool = false;
 
     /// What readers of this sink can count on.
     fn guarantee(&self) -> Guarantee;
@@ -194,10 +199,18 @@ pub struct Attachment<'a, T> {
     pub(crate) name: &'a str,
     pub(crate) node: usize,
     pub(crate) edge: Edge<T>,
+    /// Whether each event is with the worker that owns its group.
+    pub(crate) at_home: bool,
 }
 
 impl<T: Data, S: Sink<T>> Writable<T> for S {
-    fn attach(self, Attachment { job, name, node, edge }: Attachment<'_, T>) {
+    fn attach(self, Attachment { job, name, mut node, mut edge, at_home }: Attachment<'_, T>) {
+        if S::KEEPS_ORDER && !at_home {
+            let (input, output) = (std::mem::replace(&mut edge, Edge::new()), edge.clone());
+            node = job.add_node(name, vec![node], move |opening| {
+                Ok(Homecoming::new(opening.step.clone(), input, output))
+            });
+        }
         job.add_sink(name, vec![node], edge, self);
     }
 }

@@ -7,3 +7,10 @@ pub(crate) fn scheme_of(text: &str) -> Option<&str> {
     // One letter is a Windows drive.
     (plain && scheme.len() > 1).then_some(scheme)
 }
+
+/// Whether this was meant as a URL, and is none. Taken as a path, it would show its password.
+pub(crate) fn is_garbled_url(text: &str) -> bool {
+    let schemes = ["kafka:", "postgres:", "postgresql:", "http:", "https:"];
+    scheme_of(text).is_none()
+        && (text.contains("://") || schemes.iter().any(|scheme| text.starts_with(scheme)))
+}

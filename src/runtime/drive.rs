@@ -107,7 +107,8 @@ impl Worker {
             if node.has_unread()? {
                 return Err(Error::input(format_args!(
                     "this job has finished, but the input of {} has grown since. To go on from just before it \
-                     finished, run once with --restore {BEFORE_FINISH} --existing-output replace. \
+                     finished, run once with --restore {BEFORE_FINISH} --existing-output replace \
+                     (a topic or a table needs append, and gets the results of finishing again). \
                      For input that grows, --at-end pause suits better than finish.",
                     step.place()
                 )));

@@ -14,7 +14,7 @@ const LONGEST_NAP: Duration = Duration::from_millis(10);
 
 pub(super) struct Pace {
     round_began: Time,
-    pub committed_at: Time,
+    committed_at: Time,
     portion: usize,
     nap: Duration,
     /// Whether commits happen only when asked for, as in the test rig.
@@ -35,6 +35,7 @@ impl Pace {
         let longest =
             (settings.commit_every / 4).clamp(Duration::from_millis(5), Duration::from_millis(100));
         let took = now.since(std::mem::replace(&mut self.round_began, now));
+        let took = took.saturating_sub(std::mem::take(&mut lock(&shared.waited)));
         if settings.batch_size.is_none() && status.active {
             if took > longest {
                 self.portion = (self.portion / 2).max(1);
@@ -51,6 +52,11 @@ impl Pace {
         let due = has_elapsed(self.committed_at, settings.commit_every + patience, now);
         let commit = !self.manual && (due || lock(&shared.draft).urgent);
         Orders { now, portion: self.portion, commit, pause: settings.control.is_pausing() }
+    }
+
+    /// A commit takes as long whatever the portion, so it is no part of the next round.
+    pub fn note_commit(&mut self, cut_at: Time, now: Time) {
+        (self.committed_at, self.round_began) = (cut_at, now);
     }
 
     /// Sleeps a little longer after each round that had nothing to do.

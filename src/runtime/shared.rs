@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     /// Tells this run's files from those of a run that was killed at the same epoch.
     pub run: u64,
     pub draft: Mutex<Draft>,
+    /// How long workers have waited for servers in this round.
+    pub waited: Mutex<Duration>,
     pub turns: Option<Turns>,
     /// Partitions' names by source and number, for messages.
     pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
@@ -71,6 +73,7 @@ impl Shared {
         let workers = settings.worker_count();
         Ok(Arc::new(Self {
             draft: Mutex::new(Draft::new(start.first_epoch(), run)),
+            waited: Mutex::default(),
             turns: environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers)),
             partitions: Mutex::default(),
             by_step: Mutex::default(),
@@ -145,6 +148,15 @@ impl Shared {
                 result => return result.map_err(|error| error.at(place)),
             }
         }
+    }
+
+    /// Runs a wait that a smaller round would not shorten, such as a request to a server.
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let began = self.environment.clock.now();
+        let result = wait();
+        *lock(&self.waited) += self.environment.clock.now().since(began);
+        result
     }
 
     fn gives_up(&self) -> bool {

@@ -196,8 +196,8 @@ impl Worker {
             // The others wait below, so the checkpoint has all of this epoch and none of the next.
             let checkpoint = shared.store.begin_checkpoint().map_err(Error::state)?;
             let (draft, time) = (lock(&shared.draft).take(), shared.environment.clock.now());
-            pace.committed_at = time;
             commits.submit(Cut { draft, checkpoint, time, finished, savepoints })?;
+            pace.note_commit(time, shared.environment.clock.now());
         }
         (self.uncommitted, self.orders.commit) = (false, false);
         self.mesh.barrier()

@@ -9,6 +9,7 @@ use crate::event::Event;
 use crate::runtime::edge::{Batch, Edge, Origin};
 use crate::runtime::guard::guard;
 use crate::runtime::mesh::Mesh;
+use crate::runtime::round::{Node, Round};
 use crate::runtime::step::{Culprit, Step};
 use crate::state::key::{Key, owner_of};
 use crate::{Data, Result};
@@ -104,5 +105,27 @@ impl<T: Data> Route<T> {
             true
         });
         stopped.map(|()| KeyedBatch { origin, events, keys })
+    }
+}
+
+/// Brings each partition's or key's events back to one worker, in their order.
+pub(crate) struct Homecoming<T> {
+    route: Route<T>,
+    output: Edge<T>,
+}
+
+impl<T: Data> Homecoming<T> {
+    pub fn new(step: Rc<Step>, input: Edge<T>, output: Edge<T>) -> Self {
+        let keying = Keying { key_of: Box::new(|_, _| Ok(())), local: true, at_home: false, input };
+        Self { route: Route::new(step, keying), output }
+    }
+}
+
+impl<T: Data> Node for Homecoming<T> {
+    fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
+        let (batches, watermark) = self.route.run(round.mesh)?;
+        let plain = |KeyedBatch { origin, events, .. }| Batch { origin, events };
+        self.output.send(batches.into_iter().map(plain).collect(), watermark);
+        Ok(())
     }
 }

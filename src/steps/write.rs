@@ -36,10 +36,10 @@ impl<T: Data, W: SinkWriter<T>> WriteNode<T, W> {
         let (blob, shared) = (store(bytes)?, &self.step.shared);
         let number = self.sealed * shared.workers as u64 + self.step.worker as u64;
         self.sealed += 1;
-        let mut draft = lock(&shared.draft);
+        let (sync, mut draft) = (self.writer.take_sync(), lock(&shared.draft));
         let part = PartRecord { step: self.step.number, epoch: draft.epoch, number, blob };
         draft.output.push(part);
-        draft.syncs.extend(self.writer.take_sync());
+        draft.syncs.extend(sync);
         Ok(())
     }
 }

@@ -90,7 +90,7 @@ fn equal_results_of_a_timer_that_is_set_again_have_different_keys() {
         site.add("a.jsonl", &[event("k", time, 0)]);
         let sink = to(&receiver);
         let script = Script::new(|_, _: &mut Count, ctx| ctx.set_timer(at(5)));
-        let script = script.timer(|_, _, ctx| say(ctx, ctx.id()));
+        let script = script.timer(|_, _, ctx| say(ctx, "due"));
         let job = move |job: &forebay::Job| {
             keyed(timed(job, 0)).process("step", script).write("hook", sink());
             Ok(())
@@ -98,7 +98,7 @@ fn equal_results_of_a_timer_that_is_set_again_have_different_keys() {
         forebay::run(site.pausing(), job).unwrap();
     }
     let [first, second] = &receiver.requests()[..] else { panic!("not two requests") };
-    assert_eq!(first.body, second.body, "even their ids are the same");
+    assert_eq!(first.body, second.body);
     assert_ne!(first.key(), second.key());
 }
 
@@ -203,7 +203,8 @@ fn wrong_setup_stops_the_job_even_under_divert_and_loses_nothing() {
 #[test]
 fn mistakes_are_refused_at_the_start_without_their_secrets() {
     let receiver = Receiver::start(|_, _| "200".into());
-    let mistakes: [(fn(&str) -> HttpSink, &str); 5] = [
+    type Mistake = fn(&str) -> HttpSink;
+    let mistakes: [(Mistake, &str); 5] = [
         (|url| HttpSink::new(url).header("A", "secret\r\nB: 1"), "control character"),
         (|url| HttpSink::new(url).header("secret value", "1"), "header's name"),
         (|url| HttpSink::new(url).header("idempotency-key", "secret"), "itself"),

@@ -23,6 +23,7 @@ fn secure(folder: &Path, keys: &Site, [plain, controller, secure]: [u16; 3]) {
     std::fs::write(keys.path("pair.pem"), pair.concat()).unwrap();
     let settings = format!(
         "listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},SASL_SSL://127.0.0.1:{secure}
+        listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
         ssl.keystore.type=PEM
         ssl.keystore.location={}
         sasl.enabled.mechanisms=PLAIN

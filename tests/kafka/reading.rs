@@ -187,3 +187,25 @@ fn partition_that_is_held_back_starves_no_other() {
     forebay::run(settings, session_job(false)).unwrap();
     assert_eq!(sorted(site.results()), ["ahead session of 5000", "behind session of 5000"]);
 }
+
+#[test]
+fn partitions_can_be_added_to_a_busy_topic() {
+    let Some(topic) = Topic::new(1) else { return };
+    let (site, sender) = (Site::new(), topic.sender());
+    let job = Running::follow(site.settings().input(topic.url("")), copy);
+    let mut sent = Vec::new();
+    for count in [2, 3] {
+        topic.grow_to(count);
+        topic.add(count - 1, &[format!("first of {count}")]);
+        sent.push(format!("first of {count}"));
+        let first = sent.len() - 1;
+        eventually(|| {
+            sent.push(sent.len().to_string());
+            sender.send(topic.record(0).payload(sent[sent.len() - 1].as_bytes())).unwrap();
+            site.results().contains(&sent[first]) || job.has_stopped()
+        });
+    }
+    wait_for_results(&site, &job, sent.len());
+    job.pause().unwrap();
+    assert_eq!(site.results(), sorted(sent));
+}

@@ -175,11 +175,14 @@ fn record_that_the_broker_refuses_follows_on_error() {
         (&large, "message.max.bytes=1000000", "max.message.bytes"),
         (&large, "guarantee=at-least-once", "max.message.bytes"),
         (&future, "", "timestamp"),
+        (&large, "guarantee=at-least-once&message.max.bytes=1000000", "max.message.bytes"),
+        (&future, "guarantee=at-least-once", "timestamp"),
     ];
     for (bad, query, cause) in cases {
         let limits = [("max.message.bytes", "2000"), ("message.timestamp.after.max.ms", "3600000")];
         let (topic, site) = (Topic::on(&broker, 1, &limits), Site::new());
         let messages = [Message::new("a".into()), bad.clone(), Message::new("b".into())];
+        let messages = messages.map(|message| message.with_header("h", "1"));
         let stopped =
             send(&site, &topic.url(query), OnError::Stop, &messages).unwrap_err().to_string();
         assert!(stopped.contains(cause) && stopped.contains("--on-error divert"), "{stopped}");
@@ -187,9 +190,11 @@ fn record_that_the_broker_refuses_follows_on_error() {
         send(&site, &topic.url(query), OnError::Divert, &messages).unwrap();
         let mut values = topic.values();
         if query.contains("at-least-once") {
+            values.sort();
             values.dedup();
         }
         assert_eq!(values, ["a", "b"], "{query}");
+        assert!(topic.read().iter().all(|record| record.headers().is_some()), "{query}");
         let [row] = &site.rows::<Value>("out/rejected")[..] else { panic!("{query}") };
         assert_eq!(row["event"]["value"].as_str(), bad.value.as_deref());
     }
@@ -209,4 +214,27 @@ fn at_least_once_sends_before_the_commit() {
     site.append("a.txt", "b\n");
     forebay::run(settings, copy).unwrap();
     assert_eq!(topic.values(), ["a", "b"]);
+}
+
+#[test]
+fn partition_keeps_its_order_with_no_keyed_step() {
+    let Some(topic) = Topic::new(1) else { return };
+    let lines = Vec::from_iter((0..20_000).map(|number| number.to_string()));
+    let site = site_with(&(lines.join("\n") + "\n"));
+    forebay::run(to_topic(&site, &topic.url("")).workers(3).batch_size(400), copy).unwrap();
+    assert!(topic.values() == lines);
+}
+
+#[test]
+fn several_refused_records_of_one_batch_spare_the_others() {
+    let Some(broker) = service("kafka") else { return };
+    let topic = Topic::on(&broker, 1, &[("message.timestamp.after.max.ms", "3600000")]);
+    let messages = ["a", "X", "b", "Y", "Z", "c"].map(|value| {
+        let seconds = if value < "a" { 9_000_000_000 } else { 1_700_000_000 };
+        Message::new(value.to_owned()).with_timestamp(Time::from_secs(seconds))
+    });
+    let site = Site::new();
+    send(&site, &topic.url(""), OnError::Divert, &messages).unwrap();
+    assert_eq!(topic.values(), ["a", "b", "c"]);
+    assert_eq!(site.rows::<Value>("out/rejected").len(), 3);
 }

@@ -119,3 +119,17 @@ fn flight_planes_gives_each_flight_its_plane() {
         assert!(sorted(found) == expected);
     });
 }
+
+#[test]
+fn slow_server_does_not_shrink_the_batches() {
+    let Some(db) = crate::database::Db::postgres() else { return };
+    db.run(
+        "CREATE SEQUENCE reads; CREATE VIEW labels AS
+         SELECT nextval('reads')::text AS key, pg_sleep(0.11)::text AS label",
+    );
+    db.site.add("a.jsonl", &random_events(1, 500, 100_000, 0));
+    let view = db.table("labels").key(["key"]);
+    forebay::run(db.site.settings().workers(1), labelling(view, hours(1))).unwrap();
+    assert_eq!(db.site.results().len(), 500);
+    assert_eq!(db.rows("SELECT last_value < 50 FROM reads"), ["t"]);
+}

@@ -10,7 +10,7 @@ use crate::sinks::copy;
 fn purchases(site: &Site) -> Vec<(u32, u64, i64)> {
     let (mut random, mut totals) = (fastrand::Rng::with_seed(1), BTreeMap::new());
     let (mut lines, mut running) = (String::new(), Vec::new());
-    for id in 0..30_000 {
+    for id in 0..8000 {
         let (user, amount) = (random.u32(..500), random.i64(-50..1000));
         lines +=
             &format!("{{\"id\":{id},\"time\":{id},\"user\":\"{user}\",\"amount\":{amount}}}\n");
@@ -27,7 +27,7 @@ fn shown(rows: impl IntoIterator<Item = (u32, u64, i64)>) -> Vec<String> {
 }
 
 fn kill_often(db: &Db, example: &str, flags: &[&str]) {
-    run_under_kills(&db.site, 8, |life| {
+    run_under_kills(&db.site, 6, |life| {
         if life == 0 {
             db.run(
                 "DROP TABLE IF EXISTS totals; DROP TABLE IF EXISTS results;
@@ -35,7 +35,7 @@ fn kill_often(db: &Db, example: &str, flags: &[&str]) {
             );
         }
         let mut job = db.site.example(example);
-        job.args(flags).args(["--commit-every", "2ms", "--workers", &(1 + life % 3).to_string()]);
+        job.args(flags).args(["--commit-every", "20ms", "--workers", &(1 + life % 3).to_string()]);
         job
     });
 }

@@ -236,3 +236,57 @@ fn rig_stands_in_for_the_table_through_a_crash() {
     assert_eq!(rig.row("totals", "a").unwrap(), Some(Total { count: 3, sum: 13 }));
     assert_eq!(rig.row::<Total>("totals", "b").unwrap(), None);
 }
+
+#[test]
+fn key_goes_on_from_the_table_after_its_row_was_refused() {
+    for memory in [1 << 30, 1] {
+        on_each(|db| {
+            db.run(
+                "CREATE TABLE totals (key TEXT PRIMARY KEY, count INT, sum INT CHECK (sum >= 0))",
+            );
+            let settings = db.site.settings().on_error(OnError::Divert).memory(memory);
+            let job = Running::follow(settings, totals(&db));
+            for (value, before) in [10, -15, 20].into_iter().zip(0..) {
+                db.site.add("a.jsonl", &[event("a", 0, value)]);
+                wait_until(|| db.site.results().len() > before);
+            }
+            job.pause().unwrap();
+            assert_eq!(db.all("totals"), ["a|2|30"]);
+            assert_eq!(db.site.rows::<serde_json::Value>("out/rejected")[0]["event"]["sum"], -5);
+        });
+    }
+}
+
+#[test]
+fn row_that_is_cleared_and_set_in_one_epoch_loses_its_other_columns() {
+    on_each(|db| {
+        db.run(
+            "CREATE TABLE totals (key TEXT PRIMARY KEY, count INT, sum INT, note TEXT DEFAULT 'new');
+             INSERT INTO totals VALUES ('a', 10, 100, 'old')",
+        );
+        db.site.add("a.jsonl", &[event("a", -1, 0), event("a", 0, 7)]);
+        forebay::run(db.site.pausing().commit_every(hours(1)), totals(&db)).unwrap();
+        assert_eq!(db.all("totals"), ["a|1|7|new"]);
+    });
+}
+
+#[test]
+fn new_row_that_would_have_a_forbidden_null_fails_before_the_commit() {
+    let db = Db::sqlite();
+    db.run("CREATE TABLE totals (key TEXT PRIMARY KEY, count INT, sum INT NOT NULL DEFAULT 0)");
+    db.site.add("a.jsonl", &[event("a", 0, 7)]);
+    let half = job_with::<Total>(db.table("totals"), |_, ctx| {
+        ctx.external_state("/totals")?.set_column("count", &1)
+    });
+    assert_fails(forebay::run(db.site.pausing(), half), ErrorKind::Input, &["\"sum\"", "with set"]);
+    forebay::run(db.site.pausing(), totals(&db)).unwrap();
+    assert_eq!(db.all("totals"), ["a|1|7"]);
+}
+
+#[test]
+fn key_column_with_several_spellings_of_one_value_is_refused() {
+    let Some(db) = Db::postgres() else { return };
+    db.run("CREATE TABLE totals (key macaddr PRIMARY KEY, count INT, sum INT)");
+    let refused = forebay::run(db.site.pausing(), totals(&db));
+    assert_fails(refused, ErrorKind::Output, &["\"key\"", "two keys could share a row"]);
+}

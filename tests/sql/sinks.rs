@@ -179,8 +179,12 @@ fn password_reaches_no_message_and_no_state_file() {
         with("hunter2") + "?sslmode=require",
         with("hun@ter2"),
         with("hun/ter2"),
+        format!("\"{}\"", with("hunter2")),
+        with("hunter2").replace("//", "/"),
     ];
     for url in wrong {
+        let as_database = forebay::sql::Database::new(&url);
+        assert!(!format!("{as_database:?}").contains("ter2"));
         let error = run(url).unwrap_err();
         assert!(!format!("{error} {error:?}").contains("ter2"), "{error}");
     }
@@ -189,4 +193,79 @@ fn password_reaches_no_message_and_no_state_file() {
     assert_eq!(db.all("results"), ["a|1|1"]);
     let stored = db.site.files("state").into_values();
     assert!(stored.into_iter().all(|bytes| !String::from_utf8_lossy(&bytes).contains("ter2")));
+}
+
+#[test]
+fn row_written_after_its_deletion_starts_afresh_within_an_epoch_too() {
+    on_each(|db| {
+        db.run(
+            "CREATE TABLE results (key TEXT PRIMARY KEY, time INT, value INT, note TEXT DEFAULT 'new');
+             INSERT INTO results VALUES ('a', 0, 0, 'old')",
+        );
+        let events = [-1, 1, 2].map(|value| event("a", 9, value));
+        write(&db, &events, |table| table.upsert().delete_if(|event: &Event| event.value < 0))
+            .unwrap();
+        assert_eq!(db.all("results"), ["a|9|2|new"]);
+    });
+}
+
+#[test]
+fn unique_value_can_move_between_keys_of_any_workers() {
+    on_each(|db| {
+        db.run("CREATE TABLE results (key TEXT PRIMARY KEY, time INT, value INT UNIQUE)");
+        for shift in [0, 1] {
+            // Each key takes the value that the one before it in the input has given up.
+            let events = Vec::from_iter((0..20).rev().map(|n| event(&n.to_string(), 0, n + shift)));
+            write(&db, &events, Table::upsert).unwrap();
+        }
+        assert_eq!(db.rows("SELECT min(value), max(value), count(*) FROM results"), ["1|20|20"]);
+    });
+}
+
+#[test]
+fn field_with_an_alias_fits_a_column_of_either_name() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Visit {
+        #[serde(alias = "account")]
+        user: String,
+    }
+    let db = Db::sqlite();
+    let run = |name: &str| {
+        let table = db.table(name);
+        forebay::run(forebay::Settings::new(), move |job| {
+            let visits = Iter::new([Visit { user: "ann".into() }]);
+            job.read("visits", visits).write("results", table.clone().append());
+            Ok(())
+        })
+    };
+    assert_fails(run("absent"), ErrorKind::Output, &["\"account\"", "Create it"]);
+    for name in ["account", "user"] {
+        db.run(&format!("CREATE TABLE {name} ({name} TEXT)"));
+        run(name).unwrap();
+        assert_eq!(db.all(name), ["ann"]);
+    }
+}
+
+#[test]
+fn row_that_is_taken_at_the_second_try_is_no_longer_set_aside() {
+    let Some(db) = Db::postgres() else { return };
+    // The first transaction is refused one row, and then fails as it commits.
+    db.run(
+        "CREATE TABLE results (key TEXT, time INT, value INT CONSTRAINT small CHECK (value < 5));
+         CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+           SET CONSTRAINTS late DEFERRED; INSERT INTO children VALUES (1); RETURN NULL; END';
+         CREATE TABLE parents (id INT PRIMARY KEY);
+         CREATE TABLE children (id INT CONSTRAINT late REFERENCES parents DEFERRABLE);
+         CREATE TRIGGER halt AFTER INSERT ON results EXECUTE FUNCTION halt()",
+    );
+    db.site.add("a.jsonl", &[event("a", 0, 1), event("b", 0, 9)]);
+    let settings = db.site.pausing().output(&db.url).aside(db.site.path("out"));
+    let settings = settings.on_error(OnError::Divert).commit_every(hours(1));
+    assert_fails(forebay::run(settings.clone(), copy), ErrorKind::Output, &["late"]);
+    assert_eq!(db.site.rows::<serde_json::Value>("out/rejected").len(), 1);
+
+    db.run("DROP TRIGGER halt ON results; ALTER TABLE results DROP CONSTRAINT small");
+    forebay::run(settings, copy).unwrap();
+    assert_eq!(db.all("results"), ["a|0|1", "b|0|9"]);
+    assert!(db.site.published("out/rejected", "jsonl").is_empty());
 }

@@ -101,6 +101,7 @@ fn postgres_types_hold_what_fits_them() {
 
     assert_refused(&db, "numeric(6, 2)", decimal("0.005"), "rounded");
     assert_refused(&db, "numeric(6, 2)", decimal("10000"), "out of range");
+    assert_refused(&db, "numeric(6, 2)[]", vec![decimal("1.005")], "rounded");
     assert_refused(&db, "smallint", 40_000, "out of range");
     assert_refused(&db, "varchar(3)", "abcd".to_owned(), "too long");
     assert_refused(&db, "text", "a\0b".to_owned(), "NUL");

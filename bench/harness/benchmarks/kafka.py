@@ -110,7 +110,9 @@ def catch_up(broker: Broker, name: str, loaded: tuple[str, str], options: Option
     topic, expected = loaded
     run = broker.plan(topic, 1000, int(expected.split()[0]))
     os.sync()
-    usage = process.measure(CONTENDERS[name](run), options.cores, broker.folder / "log", HUNG_SECONDS)
+    usage = process.measure(
+        CONTENDERS[name](run), options.cores, broker.folder / "log", HUNG_SECONDS
+    )
     if not usage.finished:
         raise BenchError(f"{name} ran for an hour. Lower --events.")
     if (found := broker.drive("digest", run.output)) != expected:

@@ -1,8 +1,7 @@
 //! Sends a committed part's rows, and remembers how far it got while the receiver is failing.
 //!
-//! A row's key comes from its place in the commit, and not from its event's id. Ids can repeat, as
-//! when a timer is set again for the same time, and a receiver would drop the second result. A
-//! committed part is never made again, so its places outlast kills and changes of workers.
+//! A row's key comes from its place in the commit. A committed part is never made again, so its
+//! places outlast kills and changes of workers, even where a replay would give other results.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -95,6 +95,7 @@ impl HttpSink {
 
 impl<T: Data> Sink<T> for HttpSink {
     type Writer = HttpWriter;
+    const KEEPS_ORDER: bool = true;
 
     fn guarantee(&self) -> Guarantee {
         Guarantee::AtLeastOnce

@@ -1,6 +1,7 @@
 //! Asks the brokers about topics: their partitions, and where each begins and ends.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -13,14 +14,14 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Probe {
     pub address: Address,
-    pub consumer: BaseConsumer<Complaints>,
+    pub consumer: Arc<BaseConsumer<Complaints>>,
     has_connected: bool,
 }
 
 impl Probe {
     pub fn new(address: &Address, group: &str) -> Result<Self> {
         let defaults = [&CONSUMER[..], &[("group.id", group)]].concat();
-        let consumer = address.client(&defaults, Complaints::default())?;
+        let consumer = Arc::new(address.client(&defaults, Complaints::default())?);
         Ok(Self { address: address.clone(), consumer, has_connected: false })
     }
 

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::connection::{Connection, Dialect};
-use crate::connectors::url::scheme_of;
+use super::plan::Role;
+use crate::connectors::url::{is_garbled_url, scheme_of};
 use crate::{Error, Result, parse_duration};
 
 const FIRST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Opens a connection. Its argument says whether a missing SQLite file may be created.
-pub(super) type Connect = Box<dyn Fn(bool) -> Result<Box<dyn Connection>> + Send + Sync>;
+/// Opens a connection for a table in this role.
+pub(super) type Connect = Box<dyn Fn(Role) -> Result<Box<dyn Connection>> + Send + Sync>;
 
 /// Takes one of a URL's options by its name and value, or says that it is not its own.
 pub(super) type TakeOption<'a> = &'a mut dyn FnMut(&str, &str) -> Result<bool>;
@@ -26,7 +27,7 @@ pub(super) struct Address {
 impl Address {
     pub fn parse(place: &str, take: TakeOption<'_>) -> Result<Self> {
         let Some(scheme) = scheme_of(place) else {
-            if place.is_empty() || place.contains("password=") || place.starts_with("postgres:") {
+            if place.is_empty() || place.contains("password=") || is_garbled_url(place) {
                 return Err(Error::usage(
                     "a database is a SQLite file's path, or a URL such as postgres://user@host/name",
                 ));
@@ -90,7 +91,7 @@ pub(super) fn unescape(text: &str) -> Result<String> {
 fn sqlite(path: &str) -> Result<Address> {
     // To SQLite, some relative paths are URIs or databases in memory.
     let file = std::path::absolute(path).map_err(|error| Error::usage(error).at("sqlite://"))?;
-    let connect: Connect = Box::new(move |creates| super::sqlite::connect(&file, creates));
+    let connect: Connect = Box::new(move |role| super::sqlite::connect(&file, role.is_sink()));
     Ok(Address { dialect: Dialect::Sqlite, shown: path.into(), timeout: FIRST_TIMEOUT, connect })
 }
 
@@ -103,7 +104,7 @@ fn sqlite(_: &str) -> Result<Address> {
 fn postgres(location: &str, options: &[(&str, &str)]) -> Result<Address> {
     let server = super::postgres::Server::parse(location, options)?;
     let shown = server.shown();
-    let connect: Connect = Box::new(move |_| server.connect());
+    let connect: Connect = Box::new(move |role| server.connect(role != Role::Joined));
     Ok(Address { dialect: Dialect::Postgres, shown, timeout: FIRST_TIMEOUT, connect })
 }
 

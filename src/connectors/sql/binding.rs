@@ -26,6 +26,8 @@ pub(super) struct Binding {
     pub exists: bool,
     /// The last epoch of which the database refused a row.
     pub refused_in: AtomicU64,
+    /// The last epoch that this run has published. It moves after `refused_in`.
+    pub published: AtomicU64,
     target: Arc<Target>,
     readers: Vec<Mutex<Session>>,
 }
@@ -45,12 +47,19 @@ impl Binding {
     fn new(shared: &Shared, request: &Request) -> Result<Self> {
         let (table, is_sink) = (&request.table, request.role.is_sink());
         let (schema, name) = (table.schema.clone(), table.name.clone());
-        let found = Session::new(table, is_sink)
+        let found = Session::new(request)
             .call(shared, move |connection| connection.describe(schema.as_deref(), &name))?;
         let exists = found.is_some();
         let layout = match (found, &request.row) {
             (Some(layout), _) => layout,
             (None, Fields::Named(fields)) if is_sink => {
+                // Serde does not say which of a field's names is the one that it writes.
+                if let Some((names, _)) = fields.iter().find(|(names, _)| names.len() > 1) {
+                    return Err(Error::output(format_args!(
+                        "{} does not exist, and a field has the names {names:?}. Create it with one of them",
+                        table.place()
+                    )));
+                }
                 let fields = fields.iter().map(|(names, field)| (&*names[0], *field));
                 Layout::for_fields(table, &Vec::from_iter(fields))
             }
@@ -60,12 +69,13 @@ impl Binding {
             }
         };
         let plan = Plan::new(request, &layout).map_err(|error| error.at(table.place()))?;
-        let reader = |_| Mutex::new(Session::new(table, false));
+        let reader = |_| Mutex::new(Session::new(request));
         Ok(Self {
             target: Arc::new(plan.target(&layout)),
             plan: Arc::new(plan),
             readers: (0..shared.workers.min(MOST_READERS)).map(reader).collect(),
             refused_in: AtomicU64::new(0),
+            published: AtomicU64::new(0),
             layout,
             exists,
         })
@@ -87,10 +97,7 @@ impl Binding {
                 }
                 Ok(())
             };
-            sift(&keys, &mut attempt, &mut |index, cause| {
-                refused.push((index, cause));
-                true
-            })?;
+            sift(&keys, &mut attempt, &mut |index, cause| refused.push((index, cause)))?;
             refused.into_iter().for_each(|(index, cause)| found[index] = Err(cause));
             Ok(found)
         })

@@ -44,7 +44,18 @@ impl Column {
         let cell = match (self.kind, value) {
             (_, Null) if self.not_null => return Err("is not allowed"),
             (_, Null) | (Kind::Exact, _) => return Ok(None),
-            (Kind::Json, _) | (Kind::Array, List(_)) => Text(json(value, sqlite)?),
+            (Kind::Json, _) => Text(json(value, sqlite)?),
+            (Kind::Array, List(items)) => {
+                let element = Self { kind: self.element, not_null: false, ..self.clone() };
+                let check = |item| match element.kind {
+                    Kind::Other => Ok(()),
+                    // Its JSON would be taken for the bytes.
+                    Kind::Bytes => Err(UNFIT),
+                    _ => element.convert(item).map(drop),
+                };
+                items.iter().try_for_each(check)?;
+                Text(json(value, sqlite)?)
+            }
             (_, Text(text)) if !sqlite && text.contains('\0') => return Err(HAS_NUL),
             (_, Float(number)) if sqlite && number.is_nan() => return Err("would become null"),
 

@@ -88,16 +88,13 @@ impl Target {
 pub(super) fn sift(
     rows: &[Row],
     attempt: &mut dyn FnMut(usize, &[Row]) -> Result<()>,
-    refused: &mut dyn FnMut(usize, String) -> bool,
+    refused: &mut dyn FnMut(usize, String),
 ) -> Result<()> {
     let mut lots = Vec::from_iter((!rows.is_empty()).then_some(0..rows.len()));
     while let Some(lot) = lots.pop() {
         match attempt(lot.start, &rows[lot.clone()]) {
             Err(error) if error.kind() == ErrorKind::Refused && lot.len() == 1 => {
-                let goes_on = refused(lot.start, error.to_string());
-                if !goes_on {
-                    break;
-                }
+                refused(lot.start, error.to_string());
             }
             Err(error) if error.kind() == ErrorKind::Refused => {
                 let middle = lot.start.midpoint(lot.end);

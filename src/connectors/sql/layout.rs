@@ -44,6 +44,8 @@ pub(super) enum Kind {
 pub(crate) struct Column {
     pub name: String,
     pub(super) kind: Kind,
+    /// That of an array's elements.
+    pub(super) element: Kind,
     pub(super) dialect: Dialect,
     /// Its type as the user wrote it.
     pub(super) declared: String,
@@ -73,6 +75,7 @@ impl Column {
         Self {
             name: name.into(),
             kind,
+            element: Kind::Other,
             dialect,
             declared: declared.into(),
             cast: declared.into(),

@@ -10,6 +10,7 @@ mod database;
 mod decode;
 pub(crate) mod external;
 pub(crate) mod fields;
+mod filling;
 mod layout;
 mod markers;
 mod ownership;

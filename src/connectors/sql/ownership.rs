@@ -41,7 +41,7 @@ pub(super) fn plan_takeover(
             return Err(Error::output(format_args!(
                 "{place} {conflict}, and a table cannot be taken back to an earlier commit. Restore it \
                  and forebay_markers from a backup of this state's time, use another table, or pass \
-                 --existing-output append to go on from its rows as they are"
+                 --existing-output append to go on from its rows as they are, which repeats the later changes"
             )));
         }
         _ if reached < due && !is_new => {

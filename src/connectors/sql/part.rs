@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::connection::Row;
+use super::connection::{Row, Target};
+use super::layout::Layout;
 use super::plan::Plan;
 use crate::commit::draft::Draft;
 use crate::commit::manifest::{PartRecord, Progress};
@@ -16,7 +17,7 @@ use crate::{Error, Result, SinkContext, Value};
 /// A part is sealed at about this size, so that an epoch's rows need not fit in memory.
 pub(super) const LARGEST_PART: usize = 4 << 20;
 
-/// Rows that one kind of statement writes. A part is a list of these, and has no key twice.
+/// Rows that one kind of statement writes. A part is a list of these, with deletions first.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Lot {
     /// Named, since the table may be changed before they are published.
@@ -30,6 +31,12 @@ impl Lot {
     pub(super) fn new(plan: &Plan, columns: impl Iterator<Item = usize>, deletes: bool) -> Self {
         let columns = columns.map(|index| plan.columns[index].name.clone()).collect();
         Self { columns, keys: plan.keys, deletes, rows: Vec::new() }
+    }
+
+    pub(super) fn target(&self, layout: &Layout) -> Result<Target> {
+        let columns = self.columns.iter().map(|name| layout.column(name).cloned());
+        let columns = columns.collect::<Result<_>>()?;
+        Ok(Target { table: layout.quoted(), columns, keys: self.keys })
     }
 
     pub fn read_part(context: &SinkContext, part: &PartRecord) -> Result<Vec<Self>> {
@@ -72,6 +79,10 @@ pub(super) struct Sealer {
 impl Sealer {
     pub fn new(progress: &Progress) -> Self {
         Self { sealed: 0, written: Written::of(progress) }
+    }
+
+    pub fn has_parts(&self) -> bool {
+        self.sealed > 0
     }
 
     /// A part sealed `early`, within its epoch, goes to disk at once.

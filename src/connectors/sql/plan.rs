@@ -34,6 +34,8 @@ pub(crate) struct Plan {
     pub keys: usize,
     /// The job's name for each column, if its row type has that column.
     pub(super) fields: Vec<Option<String>>,
+    /// All names of the fields that have aliases, each with its column.
+    aliases: Vec<(String, usize)>,
     /// For a row that is a tuple or one value, the column of each part.
     by_position: Vec<usize>,
     /// For external state, the column of each part of the step's key.
@@ -72,12 +74,21 @@ impl Plan {
             }
             by_position.push(index);
         }
+        let mut aliases = Vec::new();
+        if let Fields::Named(named) = &request.row {
+            for ((names, _), index) in
+                named.iter().zip(&by_position).filter(|(it, _)| it.0.len() > 1)
+            {
+                aliases.extend(names.iter().map(|name| (name.clone(), *index)));
+            }
+        }
         let is_fixed = !matches!(request.row, Fields::Unknown) || !request.table.columns.is_empty();
         let (key_parts, key_is_list) = match request.role.is_sink() {
             true => Default::default(),
             false => key_parts(&request.key, &columns[..keys])?,
         };
-        let plan = Self { columns, keys, fields, by_position, key_parts, key_is_list, is_fixed };
+        let plan =
+            Self { columns, keys, fields, aliases, by_position, key_parts, key_is_list, is_fixed };
         if writes {
             plan.check_writable(request.role, layout)?;
         }
@@ -123,7 +134,8 @@ impl Plan {
 
     pub(super) fn find(&self, name: &str) -> Result<usize> {
         let by_field = self.fields.iter().position(|field| field.as_deref() == Some(name));
-        by_field.or_else(|| position(&self.columns, name)).ok_or_else(|| {
+        let by_alias = || self.aliases.iter().find(|(alias, _)| alias == name).map(|it| it.1);
+        by_field.or_else(by_alias).or_else(|| position(&self.columns, name)).ok_or_else(|| {
             let known = names(&self.columns);
             Error::refused(format_args!("the job knows no column {name:?}. It knows {known}"))
         })

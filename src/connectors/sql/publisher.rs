@@ -1,10 +1,10 @@
 //! Writes each epoch's rows to a table in one transaction, which also moves the table's marker.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
 use super::binding::Binding;
-use super::connection::{Connection, Row, Target, sift};
+use super::connection::Connection;
+use super::filling::Filling;
 use super::layout::Layout;
 use super::markers::{Markers, Owner};
 use super::ownership::plan_takeover;
@@ -13,10 +13,7 @@ use super::plan::Request;
 use super::session::Session;
 use crate::commit::manifest::PartRecord;
 use crate::connectors::sink::Outlet;
-use crate::{Error, ErrorKind, Guarantee, OnError, PartId, Result, SinkContext, Value};
-
-/// Keeps each call short, so that a silence means trouble.
-const ROWS_PER_CALL: usize = 8192;
+use crate::{Error, Guarantee, PartId, Result, SinkContext};
 
 pub(super) struct Publisher {
     request: Request,
@@ -27,7 +24,7 @@ pub(super) struct Publisher {
 
 impl Publisher {
     pub fn new(request: Request) -> Self {
-        let session = Session::new(&request.table, request.role.is_sink());
+        let session = Session::new(&request);
         Self { request, session, claimed: None }
     }
 
@@ -52,72 +49,31 @@ impl Publisher {
                 )),
             }
         })?;
+        let binding = Binding::of(shared, context.step, &self.request)?;
         if is_due {
-            parts.iter().try_for_each(|part| self.write_part(context, &layout, part))?;
+            let mut filling = Filling::new(&mut self.session, context);
+            for part in parts {
+                for lot in Lot::read_part(context, part)? {
+                    let target = lot.target(&layout);
+                    filling.write(
+                        target.map_err(|error| error.at(self.request.table.place()))?,
+                        lot,
+                    )?;
+                }
+            }
+            let (refused, id) = (filling.finish()?, PartId { epoch, number: 0 });
+            if refused.is_empty() {
+                context.withdraw_refusals(id)?;
+            } else {
+                binding.refused_in.store(epoch, Release);
+                context.refuse(id, refused)?;
+            }
             self.session.call(shared, |connection| connection.commit())?;
         }
+        binding.published.store(epoch, Release);
         self.claimed = Some((layout, after));
         Ok(())
     }
-
-    fn write_part(
-        &mut self,
-        context: &SinkContext,
-        layout: &Layout,
-        part: &PartRecord,
-    ) -> Result<()> {
-        let shared = &*context.shared;
-        let (diverts, mut refused) = (shared.settings.on_error == OnError::Divert, Vec::new());
-        for Lot { columns, keys, deletes, rows } in Lot::read_part(context, part)? {
-            let columns = columns.iter().map(|name| layout.column(name).cloned());
-            let columns = columns.collect::<Result<_>>();
-            let columns = columns.map_err(|error| error.at(self.request.table.place()))?;
-            let target = Arc::new(Target { table: layout.quoted(), columns, keys });
-            let mut rows = rows.into_iter();
-            while rows.len() > 0 && (diverts || refused.is_empty()) {
-                let (target, rows) =
-                    (target.clone(), Vec::from_iter(rows.by_ref().take(ROWS_PER_CALL)));
-                refused.extend(self.session.call(shared, move |connection| {
-                    write_rows(connection, &target, &rows, deletes, diverts)
-                })?);
-            }
-        }
-        if !refused.is_empty() {
-            Binding::of(shared, context.step, &self.request)?.refused_in.store(part.epoch, Release);
-        }
-        context.refuse(PartId { epoch: part.epoch, number: part.number }, refused)
-    }
-}
-
-/// Writes all rows that the database takes, and gives the others with their causes.
-fn write_rows(
-    connection: &mut dyn Connection,
-    target: &Target,
-    rows: &[Row],
-    deletes: bool,
-    goes_on: bool,
-) -> Result<Vec<(Value, String)>> {
-    let mut attempt = |_, rows: &[Row]| {
-        connection.run("SAVEPOINT lot")?;
-        let result =
-            if deletes { connection.delete(target, rows) } else { connection.put(target, rows) };
-        match &result {
-            Ok(()) => connection.run("RELEASE lot")?,
-            Err(error) if error.kind() == ErrorKind::Refused => {
-                connection.run("ROLLBACK TO lot; RELEASE lot")?
-            }
-            Err(_) => {}
-        }
-        result
-    };
-    let mut refused = Vec::new();
-    sift(rows, &mut attempt, &mut |index, cause| {
-        let names = target.columns.iter().map(|column| Value::Text(column.name.clone()));
-        let cause = if deletes { format!("it cannot be deleted: {cause}") } else { cause };
-        refused.push((Value::Map(names.zip(rows[index].iter().cloned()).collect()), cause));
-        goes_on
-    })?;
-    Ok(refused)
 }
 
 fn has_rows(connection: &mut dyn Connection, layout: &Layout) -> Result<bool> {

@@ -12,7 +12,7 @@ use forebay_value::format_duration;
 
 use super::address::Address;
 use super::connection::Connection;
-use super::database::Table;
+use super::plan::{Request, Role};
 use crate::runtime::shared::Shared;
 use crate::{Error, ErrorKind, Result};
 
@@ -27,16 +27,16 @@ type Task = Box<dyn FnOnce(&mut Slot) + Send>;
 pub(super) struct Session {
     address: Arc<Address>,
     place: String,
-    creates_file: bool,
+    role: Role,
     /// Doubles whenever it runs out, so that work which is merely slow gets done.
     timeout: Duration,
     thread: Option<(Sender<Task>, JoinHandle<()>)>,
 }
 
 impl Session {
-    pub fn new(table: &Table, creates_file: bool) -> Self {
+    pub fn new(Request { table, role, .. }: &Request) -> Self {
         let address = table.database.0.clone();
-        Self { timeout: address.timeout, place: table.place(), address, creates_file, thread: None }
+        Self { timeout: address.timeout, place: table.place(), address, role: *role, thread: None }
     }
 
     /// Any failure closes the connection, and so ends its transaction. The next call opens another.
@@ -45,10 +45,10 @@ impl Session {
         shared: &Shared,
         work: impl FnOnce(&mut dyn Connection) -> Result<R> + Send + 'static,
     ) -> Result<R> {
-        let (address, creates_file) = (self.address.clone(), self.creates_file);
+        let (address, role) = (self.address.clone(), self.role);
         let (answer, answered) = channel();
         let task = move |slot: &mut Slot| {
-            let connection = slot.take().map_or_else(|| (address.connect)(creates_file), Ok);
+            let connection = slot.take().map_or_else(|| (address.connect)(role), Ok);
             let _ = answer.send(connection.and_then(|mut connection| {
                 let result = work(&mut *connection)?;
                 *slot = Some(connection);

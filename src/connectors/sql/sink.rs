@@ -43,7 +43,7 @@ impl<T> TableSink<T> {
 }
 
 impl<T: Data> Writable<T, Table> for TableSink<T> {
-    fn attach(self, Attachment { job, name, node, edge }: Attachment<'_, T>) {
+    fn attach(self, Attachment { job, name, node, edge, .. }: Attachment<'_, T>) {
         let Self { table, role, deletion } = self;
         if role == Role::Append && !matches!(deletion, Deletion::Never) {
             let complaint =

@@ -20,10 +20,12 @@ use crate::runtime::step::{Culprit, Step};
 use crate::steps::route::{Keying, Route};
 use crate::{Data, Result};
 
+type Test<T> = Rc<dyn Fn(&T) -> bool>;
+
 /// Which events delete their key's row.
 pub(super) enum Deletion<T> {
     Never,
-    If(Rc<dyn Fn(&T) -> bool>),
+    If(Test<T>),
     /// Those with null in this column.
     IfNull(String),
 }
@@ -33,6 +35,8 @@ struct Change {
     /// By column. `None` leaves a column to the table.
     cells: Vec<Option<Value>>,
     deletes: bool,
+    /// Whether a deletion of its key came before it, which columns that it lacks must follow.
+    follows_deletion: bool,
 }
 
 pub(super) fn to_value(value: &(impl Serialize + ?Sized), scratch: &mut Vec<u8>) -> Result<Value> {
@@ -43,7 +47,7 @@ pub(super) fn to_value(value: &(impl Serialize + ?Sized), scratch: &mut Vec<u8>)
 
 pub(super) struct TableNode<T> {
     writer: TableWriter,
-    test: Option<Rc<dyn Fn(&T) -> bool>>,
+    test: Option<Test<T>>,
     input: Edge<T>,
     scratch: Vec<u8>,
 }
@@ -133,7 +137,7 @@ impl TableWriter {
         if cells.iter().all(Option::is_none) {
             return Err(crate::Error::refused("the row has no fields"));
         }
-        Ok(Change { cells, deletes })
+        Ok(Change { cells, deletes, follows_deletion: false })
     }
 
     fn take(&mut self, batches: Vec<Batch<Change>>, mesh: &mut Mesh) -> Result<()> {
@@ -154,6 +158,7 @@ impl TableWriter {
                 };
                 let held = &mut self.changes[*place];
                 self.bytes -= weigh(held.cells.iter().flatten());
+                held.follows_deletion = !change.deletes && (held.follows_deletion || held.deletes);
                 held.deletes = change.deletes;
                 for (held, cell) in held.cells.iter_mut().zip(change.cells) {
                     if cell.is_some() || change.deletes {
@@ -175,7 +180,12 @@ impl TableWriter {
     fn seal(&mut self, early: bool) -> Result<()> {
         let (mut lots, mut by_columns) = (Vec::<Lot>::new(), HashMap::<Vec<bool>, usize>::new());
         let mut form = Vec::new();
-        for Change { cells, deletes } in self.changes.drain(..) {
+        let keys = self.plan.keys;
+        let unmerged = self.changes.drain(..).flat_map(|change| {
+            let deletion = change.follows_deletion.then(|| (change.cells[..keys].to_vec(), true));
+            deletion.into_iter().chain([(change.cells, change.deletes)])
+        });
+        for (cells, deletes) in unmerged {
             form.clear();
             form.extend(cells.iter().map(Option::is_some).chain([deletes]));
             let lot = by_columns.get(&form).copied().unwrap_or_else(|| {

@@ -7,5 +7,5 @@ pub fn skip(advice: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     assert!(std::env::var_os("FOREBAY_NO_SKIPS").is_none(), "{test} must not be skipped: {advice}");
     // Not `eprintln!`, which the test runner would hide.
-    writeln!(std::io::stderr(), "skipped {test}: {advice}").unwrap();
+    std::io::stderr().write_all(format!("skipped {test}: {advice}\n").as_bytes()).unwrap();
 }

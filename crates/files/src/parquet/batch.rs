@@ -33,10 +33,14 @@ struct Wanted<'a> {
 impl Wanted<'_> {
     fn read<T: DataType>(self, reader: &mut ColumnReaderImpl<T>) -> Result<Vec<T::T>> {
         let mut values = Vec::with_capacity(self.rows);
-        let skipped = reader.skip_records(self.skip)?;
-        let (definitions, repetitions) = (Some(self.definitions), Some(self.repetitions));
-        let (rows, ..) = reader.read_records(self.rows, definitions, repetitions, &mut values)?;
-        let has_more = self.is_last && reader.skip_records(1)? > 0;
+        let skipped = pass_over(reader, self.skip)?;
+        let levels = (Some(self.definitions), Some(&mut *self.repetitions));
+        let (mut rows, ..) = reader.read_records(self.rows, levels.0, levels.1, &mut values)?;
+        if self.is_last && !self.repetitions.is_empty() {
+            // The library does not count the last row if an empty page follows it.
+            rows = self.repetitions.iter().filter(|level| **level == 0).count();
+        }
+        let has_more = self.is_last && pass_over(reader, 1)? > 0;
         if (skipped, rows) != (self.skip, self.rows) || has_more {
             return Err(ParquetError::General(
                 "it has another number of rows than the file".into(),
@@ -44,6 +48,20 @@ impl Wanted<'_> {
         }
         Ok(values)
     }
+}
+
+/// Reads rows and drops them, so that they are counted as any others are.
+fn pass_over<T: DataType>(reader: &mut ColumnReaderImpl<T>, rows: usize) -> Result<usize> {
+    let mut passed = 0;
+    while passed < rows {
+        let (mut definitions, mut repetitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let levels = (Some(&mut definitions), Some(&mut repetitions));
+        match reader.read_records((rows - passed).min(4096), levels.0, levels.1, &mut values)? {
+            (0, ..) => break,
+            (read, ..) => passed += read,
+        }
+    }
+    Ok(passed)
 }
 
 impl Batch {

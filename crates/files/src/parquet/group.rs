@@ -124,7 +124,12 @@ struct Checked(SerializedPageReader<Stored>);
 
 impl PageReader for Checked {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        match self.0.get_next_page()? {
+        let mut page = self.0.get_next_page()?;
+        // The library takes an empty page for the column's end.
+        while page.as_ref().is_some_and(|page| page.is_data_page() && page.num_values() == 0) {
+            page = self.0.get_next_page()?;
+        }
+        match page {
             Some(Page::DictionaryPage { buf, num_values, .. })
                 if num_values as usize > buf.len().max(2) =>
             {

@@ -62,8 +62,11 @@ fn comments_table_switches_and_loose_separators_are_no_records() {
 #[test]
 fn decimal_gets_every_digit_of_text_and_no_binary_float() {
     let digits = "0.1000000000000000000000000001";
-    assert_eq!(good(read::<Decimal>("a.yson", digits))[0].to_string(), digits);
-    let (_, bad) = sorted(read::<Decimal>("a.yson", written(true, &[0.1])));
+    assert_eq!(
+        good(read::<Vec<Decimal>>("a.yson", format!("[{digits}]")))[0][0].to_string(),
+        digits
+    );
+    let (_, bad) = sorted(read::<Vec<Decimal>>("a.yson", written(true, &[[0.1]])));
     assert_says(&bad[0].cause, &["0.1", "float"]);
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use forebay_value::{put_varint, take_varint};
 use rdkafka::Message as _;
-use rdkafka::message::{BorrowedMessage, Header, OwnedHeaders};
+use rdkafka::message::{BorrowedMessage, Header, Headers, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 use rdkafka::util::IntoOpaque;
 use serde::de::{self, Deserializer, Visitor};
@@ -30,6 +30,12 @@ pub(super) struct Record<'a> {
 impl Batch {
     pub(super) fn bytes(&self) -> usize {
         self.0.len()
+    }
+
+    /// Takes the records, and leaves room for as many.
+    pub(super) fn take(&mut self) -> Self {
+        let room = Vec::with_capacity(self.0.len());
+        Self(std::mem::replace(&mut self.0, room))
     }
 
     #[inline]
@@ -95,10 +101,11 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// What the client gives back of a record that failed, which is not its headers.
-    pub fn returned(record: &'a BorrowedMessage<'_>) -> Self {
-        let millis = record.timestamp().to_millis();
-        Self { key: record.key(), value: record.payload(), millis, headers: Vec::new() }
+    /// What the client gives back of a record that failed.
+    pub fn returned(record: &'a BorrowedMessage<'_>, millis: Option<i64>) -> Self {
+        let headers = record.headers().into_iter().flat_map(Headers::iter);
+        let headers = headers.map(|header| (header.key, header.value)).collect();
+        Self { key: record.key(), value: record.payload(), millis, headers }
     }
 
     /// The record as it is set aside, with at most so many bytes of each field.

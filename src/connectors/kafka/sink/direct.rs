@@ -1,4 +1,5 @@
 //! At least once: workers send their records at once, and a commit waits until they are acknowledged.
+//! Those that failed go into the commit, and are sent again or refused when it is published.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::connectors::kafka::client::TIMEOUT;
 use crate::connectors::kafka::probe::Probe;
 use crate::runtime::environment::has_elapsed;
 use crate::runtime::shared::lock;
-use crate::{Error, PartId, Result, SinkContext, SyncTask};
+use crate::{Error, ErrorKind, PartId, Result, SinkContext};
 
 /// One producer for all workers. It tries again for ever, and keeps each partition's order.
 pub(super) struct Direct {
@@ -25,7 +26,7 @@ pub(super) struct Direct {
     needs_keys: bool,
 }
 
-/// The records that failed, of one worker's epoch. Each record under way holds a reference to it.
+/// The records that failed, of those that one worker has sent. Each record under way holds a reference to it.
 #[derive(Default)]
 struct Ticket(Mutex<(Batch, Vec<KafkaError>)>);
 
@@ -34,12 +35,14 @@ struct Receipts;
 impl ClientContext for Receipts {}
 
 impl ProducerContext for Receipts {
-    type DeliveryOpaque = Arc<Ticket>;
+    /// With the record's timestamp, which the client does not give back.
+    type DeliveryOpaque = Box<(Arc<Ticket>, Option<i64>)>;
 
-    fn delivery(&self, result: &DeliveryResult<'_>, ticket: Arc<Ticket>) {
+    fn delivery(&self, result: &DeliveryResult<'_>, tag: Self::DeliveryOpaque) {
         if let Err((error, record)) = result {
+            let (ticket, millis) = *tag;
             let (records, errors) = &mut *lock(&ticket.0);
-            records.push(&Record::returned(record));
+            records.push(&Record::returned(record, millis));
             errors.push(error.clone());
         }
     }
@@ -56,12 +59,7 @@ impl Direct {
     }
 
     pub fn outlet(self: &Arc<Self>, context: &SinkContext) -> Outlet {
-        Outlet {
-            direct: self.clone(),
-            context: context.clone(),
-            ticket: Arc::default(),
-            has_sent: false,
-        }
+        Outlet { direct: self.clone(), context: context.clone(), ticket: Arc::default() }
     }
 
     fn failed(&self, error: &KafkaError) -> Error {
@@ -74,28 +72,23 @@ pub(super) struct Outlet {
     direct: Arc<Direct>,
     context: SinkContext,
     ticket: Arc<Ticket>,
-    has_sent: bool,
 }
 
 impl Outlet {
-    pub fn has_sent(&self) -> bool {
-        self.has_sent
-    }
-
-    pub fn send(&mut self, record: &Record<'_>) -> Result<()> {
+    pub fn send(&self, record: &Record<'_>) -> Result<()> {
         let direct = &*self.direct;
         if let Some(refusal) = Refusal::foreseen(record, direct.needs_keys) {
             return Err(Error::refused(refusal.cause()));
         }
         let attempt = || {
-            let sent = direct.producer.send(record.to(&direct.address.topic, self.ticket.clone()));
+            let tag = Box::new((self.ticket.clone(), record.millis));
+            let sent = direct.producer.send(record.to(&direct.address.topic, tag));
             match sent.map_err(|(error, _)| error) {
                 Err(error) if error.rdkafka_error_code() == Some(Code::QueueFull) => None,
                 sent => Some(sent),
             }
         };
         let sent = attempt().map_or_else(|| self.wait_for(attempt), Ok)?;
-        self.has_sent = true;
         sent.map_err(|error| match Refusal::of(&error) {
             Some(refusal) => Error::refused(refusal.cause()),
             None => Error::output(direct.failed(&error)),
@@ -116,54 +109,55 @@ impl Outlet {
         })
     }
 
-    pub fn take_sync(&mut self) -> SyncTask {
-        let next = self.direct.outlet(&self.context);
-        let sealed = std::mem::replace(self, next);
-        let epoch = lock(&self.context.shared.draft).epoch;
-        let id = PartId { epoch, number: self.context.worker as u64 };
-        Box::new(move || sealed.settle(id))
-    }
-
-    /// Sends a part that was sealed for a transaction.
-    pub fn publish(mut self, id: PartId, part: &Batch) -> Result<()> {
-        for record in part.records() {
-            let record = record?;
-            let refused = match Refusal::foreseen(&record, self.direct.needs_keys) {
-                Some(_) => Code::InvalidRecord,
-                None => match self.send(&record) {
-                    Err(error) if error.kind() == crate::ErrorKind::Refused => {
-                        Code::MessageSizeTooLarge
-                    }
-                    sent => {
-                        sent?;
-                        continue;
-                    }
-                },
-            };
-            let (records, errors) = &mut *lock(&self.ticket.0);
-            records.push(&record);
-            errors.push(KafkaError::MessageProduction(refused));
-        }
-        self.settle(id)
-    }
-
-    /// Waits for every record, and fails unless each was delivered or is set aside.
-    fn settle(self, id: PartId) -> Result<()> {
+    /// Waits for every record. Gives those that the broker refused, alone or with their batch.
+    pub fn settle(&self) -> Result<(Batch, Option<Refusal>)> {
         self.wait_for(|| (Arc::strong_count(&self.ticket) == 1).then_some(()))?;
-        let (records, errors) = &*lock(&self.ticket.0);
-        let mut refused = Vec::new();
-        for (record, error) in records.records().zip(errors) {
-            let cause = match Refusal::of(error) {
-                Some(refusal) => refusal.cause(),
-                None if error.rdkafka_error_code() == Some(Code::InvalidDifferentRecord) => {
-                    "the broker refused another record of its batch"
-                }
-                None => {
-                    return Err(Error::output(self.direct.failed(error)).at(self.context.place()));
-                }
-            };
-            refused.push((record?, cause));
+        let (records, errors) = std::mem::take(&mut *lock(&self.ticket.0));
+        let is_refusal = |error: &KafkaError| {
+            Refusal::of(error).is_some()
+                || error.rdkafka_error_code() == Some(Code::InvalidDifferentRecord)
+        };
+        match errors.iter().find(|error| !is_refusal(error)) {
+            Some(error) => Err(Error::output(self.direct.failed(error))),
+            None => Ok((records, errors.iter().find_map(Refusal::of))),
         }
-        refuse(&self.context, id, refused)
+    }
+
+    pub fn publish(&self, id: PartId, part: &Batch) -> Result<()> {
+        let (mut refused, mut causes) = (Batch::default(), Vec::new());
+        self.sift(&part.records().collect::<Result<Vec<_>>>()?, &mut |record, cause| {
+            refused.push(record);
+            causes.push(cause);
+        })?;
+        let records = refused.records().collect::<Result<Vec<_>>>()?;
+        refuse(&self.context, id, records.into_iter().zip(causes.iter().map(String::as_str)))
+    }
+
+    /// Sends the records, and halves any lot that fails, down to those that are to blame.
+    fn sift(
+        &self,
+        records: &[Record<'_>],
+        refused: &mut dyn FnMut(&Record<'_>, String),
+    ) -> Result<()> {
+        for record in records {
+            match self.send(record) {
+                Err(error) if error.kind() == ErrorKind::Refused => {
+                    refused(record, error.to_string())
+                }
+                sent => sent?,
+            }
+        }
+        let (failed, refusal) = self.settle()?;
+        let failed = failed.records().collect::<Result<Vec<_>>>()?;
+        match (records, &failed[..]) {
+            (_, []) => {}
+            ([record], _) => refused(record, refusal.unwrap_or(Refusal::Invalid).cause().into()),
+            _ => {
+                for half in failed.chunks(failed.len().div_ceil(2)) {
+                    self.sift(half, refused)?;
+                }
+            }
+        }
+        Ok(())
     }
 }

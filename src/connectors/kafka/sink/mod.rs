@@ -101,8 +101,8 @@ impl<T: Data, E> KafkaSink<T, E> {
 
     fn settle(&mut self, context: &SinkContext) -> Result<Settled<T>> {
         let mut address = self.stated.parse()?;
+        address.topic = address.topic.replace("{step}", &context.name);
         let for_step = |name: String| name.replace("{step}", &context.name);
-        address.topic = for_step(address.topic);
         let marker_topic = address.take("marker-topic").map(for_step);
         let marker_topic =
             marker_topic.unwrap_or_else(|| format!("forebay-marker-{}", address.topic));
@@ -152,6 +152,7 @@ impl<T> Settled<T> {
 
 impl<T: Data, E: Data> Sink<E> for KafkaSink<T, E> {
     type Writer = KafkaWriter<T, E>;
+    const KEEPS_ORDER: bool = true;
 
     fn guarantee(&self) -> Guarantee {
         self.guarantee
@@ -193,7 +194,6 @@ impl<T: Data, E: Data> Sink<E> for KafkaSink<T, E> {
     fn publish(&mut self, id: PartId, part: Batch) -> Result<()> {
         match self.way()? {
             Way::Transactions(transactions) => transactions.hold(id, part),
-            // It has records only if the run before this one was exactly once.
             Way::Direct(direct, context) => direct.outlet(context).publish(id, &part),
         }
     }

@@ -157,24 +157,22 @@ impl Session {
         let failures = std::mem::take(&mut *lock(&self.producer.context().0));
         let refusals =
             failures.iter().filter_map(|(number, error)| Some((*number, Refusal::of(error)?)));
-        let (mut too_large, others): (Vec<_>, Vec<_>) =
-            refusals.partition(|(_, refusal)| *refusal == Refusal::TooLarge);
-        if too_large.is_empty() && others.is_empty() {
+        let mut suspects = Vec::from_iter(refusals);
+        if suspects.is_empty() {
             let first = failures.into_iter().next().map(|(_, error)| error);
             let fatal = self.producer.client().fatal_error().map(|(code, _)| code);
             return Err(
                 self.failed(&first.unwrap_or(KafkaError::Global(fatal.unwrap_or(Code::State))))
             );
         }
-        // The broker names an invalid record, but of one that is too large only its batch.
-        sifting.refused.extend(others);
-        too_large.sort_by_key(|(number, _)| *number);
-        match too_large[..] {
-            [] => {}
-            [(number, refusal)] => drop(sifting.refused.insert(number, refusal)),
-            _ => sifting.cuts.extend(
-                too_large.iter().step_by(too_large.len().div_ceil(16)).map(|(number, _)| *number),
-            ),
+        // The client may give all records of a batch the error of the one at fault, so only a record
+        // that fails alone is known to be refused.
+        suspects.sort_unstable_by_key(|(number, _)| *number);
+        if suspects.len() == 1 {
+            sifting.refused.extend(suspects);
+        } else {
+            let cuts = suspects.iter().step_by(suspects.len().div_ceil(16));
+            sifting.cuts.extend(cuts.map(|(number, _)| *number));
         }
         Ok(Sent::Some)
     }

@@ -6,7 +6,7 @@ use super::batch::{Batch, Record};
 use super::direct::Outlet;
 use super::key_field::write_field;
 use crate::connectors::kafka::{Format, Message};
-use crate::{Data, Error, Id, Result, SinkWriter, SyncTask};
+use crate::{Data, Error, Id, Result, SinkWriter};
 
 type WriteKey<T> = dyn Fn(&T, &mut Vec<u8>) + Send + Sync;
 
@@ -81,7 +81,7 @@ impl<T: Data, E: Data> SinkWriter<E> for KafkaWriter<T, E> {
             self.format.encode(value, &mut self.value_bytes).map_err(Error::refused)?;
             record.value = Some(&self.value_bytes);
         }
-        match &mut self.direct {
+        match &self.direct {
             Some(outlet) => return outlet.send(&record),
             None => self.batch.push(&record),
         }
@@ -89,18 +89,15 @@ impl<T: Data, E: Data> SinkWriter<E> for KafkaWriter<T, E> {
     }
 
     fn seal(&mut self) -> Result<Option<Batch>> {
-        // A commit runs a writer's sync only with a part, so what went out directly leaves an empty one.
-        let has_records =
-            self.batch.bytes() > 0 || self.direct.as_ref().is_some_and(Outlet::has_sent);
-        Ok(has_records.then(|| std::mem::take(&mut self.batch)))
+        let batch = match &self.direct {
+            Some(outlet) => outlet.settle()?.0,
+            None => self.batch.take(),
+        };
+        Ok((batch.bytes() > 0).then_some(batch))
     }
 
     fn held_bytes(&self) -> usize {
         self.batch.bytes()
-    }
-
-    fn take_sync(&mut self) -> Option<SyncTask> {
-        self.direct.as_mut().map(Outlet::take_sync)
     }
 }
 

@@ -215,11 +215,14 @@ impl Reader {
             self.surveyed_at = None;
             match survey.extents {
                 Ok(Some(extents)) => {
-                    (self.extents, self.surveyed_at) = (extents, Some(survey.began));
-                    self.places = self.places();
-                    if self.fetcher.is_none() || self.extents.len() != self.places.partitions.len()
-                    {
+                    if self.fetcher.is_some() && extents.len() != self.extents.len() {
+                        // Reading has gone on since the survey, so its ends may be behind the places.
                         self.disconnect();
+                        self.doubt();
+                        return Ok(());
+                    }
+                    (self.extents, self.surveyed_at) = (extents, Some(survey.began));
+                    if self.fetcher.is_none() {
                         self.connect(step)?;
                     }
                 }
@@ -307,7 +310,11 @@ impl Reader {
                     self.places.partitions[partition].next
                 );
                 match self.address.failure(&act, &error) {
-                    error if error.kind() == ErrorKind::Passing => self.doubt(),
+                    error if error.kind() == ErrorKind::Passing => {
+                        // A client reports each end once, so only a new one can find it again.
+                        self.disconnect();
+                        self.doubt();
+                    }
                     error => return Err(Error::input(error)),
                 }
             }

@@ -14,6 +14,8 @@ use crate::runtime::guard::guard_plainly;
 use crate::{Data, Error, Records, Result};
 
 const LARGEST_PIECE: usize = 512 << 10;
+/// In records, under load.
+const USUAL_PIECE: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Fetched {
@@ -41,6 +43,10 @@ impl Fetched {
 
     #[inline]
     pub fn add(&mut self, record: &BorrowedMessage<'_>, whole: bool) {
+        if self.entries.is_empty() {
+            self.entries.reserve(USUAL_PIECE);
+            self.values.reserve((USUAL_PIECE * record.payload_len() * 9 / 8).min(LARGEST_PIECE));
+        }
         let start = self.values.len();
         let value = record.payload().map(|value| {
             self.values.extend_from_slice(value);

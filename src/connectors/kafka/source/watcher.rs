@@ -1,16 +1,17 @@
-//! A thread for the requests that may block: it surveys the topic, and mirrors committed offsets.
+//! Threads for the requests that may block: one surveys the topic, and one mirrors committed offsets.
 
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use forebay_value::Time;
-use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 
 use crate::connectors::feed::OnCommit;
-use crate::connectors::kafka::client::TIMEOUT;
+use crate::connectors::kafka::address::Address;
+use crate::connectors::kafka::client::{Complaints, TIMEOUT};
 use crate::connectors::kafka::probe::{Probe, at, list};
-use crate::runtime::environment::{Clock, has_elapsed};
+use crate::runtime::environment::Clock;
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
 use crate::{Control, ErrorKind, Result};
@@ -57,16 +58,25 @@ pub(super) struct Watcher(Link);
 impl Watcher {
     pub fn start(probe: Probe, step: &Step) -> Result<Self> {
         let link = Link::default();
+        let mirror = Mirror {
+            consumer: probe.consumer.clone(),
+            address: probe.address.clone(),
+            link: link.clone(),
+            control: step.shared.settings.control.clone(),
+            place: step.place(),
+        };
         let watch = Watch {
             probe,
             link: link.clone(),
             clock: step.shared.environment.clock.clone(),
             control: step.shared.settings.control.clone(),
             place: step.place(),
-            mirror_failed: false,
         };
-        std::thread::Builder::new().name("forebay-kafka".into()).spawn(|| watch.run())?;
-        Ok(Self(link))
+        let (watcher, thread) =
+            (Self(link), || std::thread::Builder::new().name("forebay-kafka".into()));
+        thread().spawn(|| watch.run())?;
+        thread().spawn(|| mirror.run())?;
+        Ok(watcher)
     }
 
     pub fn latest(&self) -> Option<Survey> {
@@ -101,29 +111,24 @@ struct Watch {
     clock: Clock,
     control: Control,
     place: String,
-    mirror_failed: bool,
 }
 
 impl Watch {
     fn run(mut self) {
-        let (mut surveyed, mut unmirrored) = (self.clock.now(), None);
+        let mut surveyed = self.clock.now();
         loop {
             let rest = SURVEY_EVERY.saturating_sub(self.clock.now().since(surveyed));
-            self.link.wait(rest, |desk| desk.hurried || desk.closing || desk.to_mirror.is_some());
-            let (offsets, hurried, closing, away) = self.link.change(|desk| {
-                (desk.to_mirror.take(), std::mem::take(&mut desk.hurried), desk.closing, desk.away)
+            self.link.wait(rest, |desk| desk.hurried || desk.closing);
+            let (closing, away) = self.link.change(|desk| {
+                desk.hurried = false;
+                (desk.closing, desk.away)
             });
-            unmirrored = offsets.or(unmirrored).filter(|offsets| away || !self.mirror(offsets));
             if closing {
-                break;
+                return;
             }
-            if hurried || has_elapsed(surveyed, SURVEY_EVERY, self.clock.now()) {
-                surveyed = self.clock.now();
-                self.survey(surveyed, away);
-            }
+            surveyed = self.clock.now();
+            self.survey(surveyed, away);
         }
-        drop(self.probe);
-        self.link.change(|desk| desk.closed = true);
     }
 
     fn survey(&mut self, began: Time, was_away: bool) {
@@ -151,18 +156,46 @@ impl Watch {
             (desk.survey, desk.away) = (Some(Survey { number, began, extents }), trouble.is_some());
         });
     }
+}
 
+/// With no coordinator, a commit blocks for seconds, in which surveys must go on.
+struct Mirror {
+    consumer: Arc<BaseConsumer<Complaints>>,
+    address: Address,
+    link: Link,
+    control: Control,
+    place: String,
+}
+
+impl Mirror {
     /// The group's offsets are only for others to look at, so a failure gets no more than a notice.
-    fn mirror(&mut self, offsets: &[u64]) -> bool {
-        let (address, place) = (&self.probe.address, &self.place);
-        let offsets = list(&address.topic, offsets.iter().copied().map(at).enumerate());
-        let Err(error) = self.probe.consumer.commit(&offsets, CommitMode::Sync) else {
-            return true;
-        };
-        if !std::mem::replace(&mut self.mirror_failed, true) {
-            let error = address.failure("mirror the offsets to the consumer group", &error);
-            self.control.notify(&format!("{place}: {error}. The job's results do not need that."));
+    fn run(self) {
+        let (mut unmirrored, mut has_failed) = (None, false);
+        loop {
+            self.link.wait(SURVEY_EVERY, |desk| desk.closing || desk.to_mirror.is_some());
+            let (offsets, closing, away) =
+                self.link.change(|desk| (desk.to_mirror.take(), desk.closing, desk.away));
+            unmirrored = offsets.or(unmirrored);
+            if let Some(offsets) = unmirrored.as_ref().filter(|_| !away) {
+                let offsets = offsets.iter().copied().map(at).enumerate();
+                match self.consumer.commit(&list(&self.address.topic, offsets), CommitMode::Sync) {
+                    Ok(()) => unmirrored = None,
+                    Err(_) if has_failed => {}
+                    Err(error) => {
+                        let act = "mirror the offsets to the consumer group";
+                        let (place, error) = (&self.place, self.address.failure(act, &error));
+                        let notice =
+                            format!("{place}: {error}. The job's results do not need that.");
+                        self.control.notify(&notice);
+                        has_failed = true;
+                    }
+                }
+            }
+            if closing {
+                break;
+            }
         }
-        false
+        drop(self.consumer);
+        self.link.change(|desk| desk.closed = true);
     }
 }

@@ -111,7 +111,8 @@ impl ExternalState<'_> {
         )
     }
 
-    /// Replaces one column. If there was no row, the job's other columns begin as null.
+    /// Replaces one column. If there was no row, the job's other columns begin as null, and
+    /// so must allow it.
     pub fn set_column(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
         let value = to_value(value, &mut self.link.scratch.borrow_mut())?;
         let index = self.cache.borrow().plan.find(name)?;
@@ -140,6 +141,13 @@ impl ExternalState<'_> {
                     "column {name:?} is the key, which a call cannot change"
                 )));
             }
+        }
+        let mut columns = cache.plan.columns.iter().zip(&row);
+        if let Some((column, _)) = columns.find(|(it, cell)| it.not_null && **cell == Value::Null) {
+            return Err(Error::refused(format_args!(
+                "column {:?} would be null in the new row. Create the row with set",
+                column.name
+            )));
         }
         cache.change(&self.key, Some(row))
     }

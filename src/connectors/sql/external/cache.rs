@@ -33,6 +33,8 @@ pub(super) struct Entry {
     pub changed_in: u64,
     /// Whether that change is still to go into a part.
     pub unsealed: bool,
+    /// Whether the row was cleared since the last part, which the columns unknown here must follow.
+    pub was_cleared: bool,
 }
 
 pub(super) type Entries = HashMap<Box<[u8]>, Entry>;
@@ -64,6 +66,29 @@ impl Cache {
         };
         let (now, entries, heap_bytes, undo) = Default::default();
         Self { plan, now, step, origin, entries, heap_bytes, pending, fresh_for, undo }
+    }
+
+    /// Under `divert`, the table may refuse rows of the last epoch, and no call may build on those.
+    /// So this waits until that is known, and then forgets the rows if any were refused.
+    pub fn await_refusals(&mut self) -> Result<()> {
+        let (Origin::Database(binding), Some(pending)) = (&self.origin, &mut self.pending) else {
+            return Ok(());
+        };
+        let (shared, epoch) = (&self.step.shared, pending.last_with_rows());
+        if !self.step.diverts() || epoch <= pending.published {
+            return Ok(());
+        }
+        while binding.published.load(Acquire) < epoch {
+            if shared.has_failed() {
+                return Err(Error::echo());
+            }
+            shared.off_the_clock(|| shared.environment.clock.sleep(Duration::from_millis(1)));
+        }
+        pending.published = epoch;
+        if binding.refused_in.load(Acquire) == epoch {
+            (self.entries, self.heap_bytes) = Default::default();
+        }
+        Ok(())
     }
 
     pub fn holds(&self, key: &[u8]) -> bool {
@@ -98,7 +123,8 @@ impl Cache {
         let (step, cells) = (&self.step, Arc::<[Row]>::from(cells));
         let found = match &self.origin {
             Origin::Database(binding) => {
-                patiently(step, || binding.read(&step.shared, step.worker, cells.clone()))?
+                let read = || binding.read(&step.shared, step.worker, cells.clone());
+                step.shared.off_the_clock(|| patiently(step, read))?
             }
             Origin::StandIn(plan, stand_in) => stand_in.read(plan, &cells)?,
         };
@@ -130,7 +156,8 @@ impl Cache {
         let (Some(entry), Some(pending)) = (self.entries.get_mut(key), &self.pending) else {
             return Ok(());
         };
-        let changed = Entry { row: Ok(row), changed_in: pending.epoch, unsealed: true, ..*entry };
+        let (changed_in, was_cleared) = (pending.epoch, entry.was_cleared || row.is_none());
+        let changed = Entry { row: Ok(row), changed_in, unsealed: true, was_cleared, ..*entry };
         self.heap_bytes += weight(key, &changed);
         let old = std::mem::replace(entry, changed);
         self.heap_bytes -= weight(key, &old);
@@ -154,7 +181,7 @@ impl Cache {
     }
 
     fn as_read(&self, row: Found) -> Entry {
-        Entry { row, read_at: self.now, changed_in: 0, unsealed: false }
+        Entry { row, read_at: self.now, changed_in: 0, unsealed: false, was_cleared: false }
     }
 
     fn put(&mut self, key: &[u8], entry: Entry) {
@@ -192,14 +219,6 @@ impl Durable for Cache {
 
     fn commit(&mut self, draft: &Mutex<Draft>) -> Result<()> {
         let Some(pending) = &mut self.pending else { return Ok(()) };
-        // The epoch before this one is published. If the database refused any of it, the cache
-        // has rows that the table lacks.
-        if let Origin::Database(binding) = &self.origin
-            && binding.refused_in.load(Acquire) == pending.epoch - 1
-        {
-            self.entries.retain(|_, entry| entry.changed_in == pending.epoch);
-            self.heap_bytes = self.entries.iter().map(|(key, entry)| weight(key, entry)).sum();
-        }
         pending.seal(&self.step, &self.plan, &mut self.entries, false)?;
         pending.end_epoch(&self.step, draft)
     }

@@ -193,8 +193,9 @@ struct CacheNode(Rc<RefCell<Cache>>);
 
 impl Node for CacheNode {
     fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
-        self.0.borrow_mut().now = round.orders.now;
-        Ok(())
+        let mut cache = self.0.borrow_mut();
+        cache.now = round.orders.now;
+        cache.await_refusals()
     }
 
     fn caches(&mut self, visit: &mut dyn FnMut(&mut dyn Durable)) {

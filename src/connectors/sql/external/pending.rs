@@ -26,6 +26,10 @@ pub(super) const PENDING: &str = "$pending";
 pub(super) struct Pending {
     /// The present epoch.
     pub epoch: u64,
+    /// An epoch that is known to be in the table, though it may be the one before.
+    pub published: u64,
+    /// The last epoch of this run in which this worker had rows.
+    with_rows: u64,
     /// The keys whose changes are still to go into a part. An undone change leaves its key here.
     pub unsealed: Vec<Box<[u8]>>,
     sealer: Sealer,
@@ -36,6 +40,8 @@ impl Pending {
     pub fn open(opening: &Opening<'_>) -> Result<Self> {
         Ok(Self {
             epoch: opening.step.shared.start.first_epoch(),
+            published: 0,
+            with_rows: 0,
             unsealed: Vec::new(),
             sealer: Sealer::new(opening.progress),
             spilled: opening.journal(PENDING)?,
@@ -43,7 +49,11 @@ impl Pending {
     }
 
     fn is_pending(&self, changed_in: u64) -> bool {
-        changed_in > 0 && changed_in + 1 >= self.epoch
+        changed_in > self.published && changed_in + 1 >= self.epoch
+    }
+
+    pub fn last_with_rows(&self) -> u64 {
+        self.with_rows
     }
 
     /// Puts the changed rows into the epoch's commit, as absolute values.
@@ -65,12 +75,14 @@ impl Pending {
                 continue;
             };
             entry.unsealed = false;
-            let (lot, row) = match &entry.row {
-                Ok(Some(row)) => (1, row.clone()),
-                _ => (0, plan.key_cells(decode_key(&key)?, true)?),
+            let deleted = match std::mem::take(&mut entry.was_cleared) {
+                true => Some(plan.key_cells(decode_key(&key)?, true)?),
+                false => None,
             };
-            bytes += weigh(&row);
-            lots[lot].rows.push(row);
+            for (lot, row) in lots.iter_mut().zip([deleted, entry.row.clone().ok().flatten()]) {
+                bytes += weigh(row.iter().flatten());
+                lot.rows.extend(row);
+            }
             step.tally.borrow_mut().written += 1;
             if bytes >= LARGEST_PART {
                 self.sealer.seal(step, &lots, early)?;
@@ -129,6 +141,9 @@ impl Pending {
             })?;
         }
         self.spilled.commit(Changes::default(), draft)?;
+        if self.sealer.has_parts() {
+            self.with_rows = ended;
+        }
         self.epoch += 1;
         self.sealer.end_epoch(step, draft)
     }

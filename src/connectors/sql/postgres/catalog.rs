@@ -19,7 +19,8 @@ const COLUMNS: &str = "WITH RECURSIVE under (number, type, modifier) AS ( \
         (atthasdef OR attidentity <> '' OR EXISTS (SELECT FROM pg_catalog.pg_type d \
             WHERE d.oid = atttypid AND d.typdefault IS NOT NULL))::text, \
         (attgenerated <> '' OR attidentity = 'a')::text, \
-        (typname = 'citext' OR collisdeterministic IS FALSE)::text \
+        (typname = 'citext' OR collisdeterministic IS FALSE)::text, (typtype = 'e')::text, \
+        coalesce((SELECT e.typname::text FROM pg_catalog.pg_type e WHERE e.oid = t.typelem), '') \
     FROM under JOIN pg_catalog.pg_type t ON t.oid = type AND typtype <> 'd' \
     JOIN pg_catalog.pg_attribute ON attrelid = $1::oid AND attnum = number \
     LEFT JOIN pg_catalog.pg_collation c ON c.oid = attcollation ORDER BY number";
@@ -39,18 +40,18 @@ pub(super) fn describe(
     let quoted = joined(schema.into_iter().chain([table]).map(quote), ".");
     let Some(found) = connection.query(TABLE, &[&quoted])?.pop() else { return Ok(None) };
     let yes = |text: &String| text == "true";
-    let column = |row: &Vec<String>| Column {
-        cast: row[2].clone(),
-        not_null: yes(&row[5]),
-        has_default: yes(&row[6]),
-        generated: yes(&row[7]),
-        folds: yes(&row[8]),
-        ..Column::new(
-            &row[0],
-            kind_of(&row[3], row[4].parse().unwrap_or(-1)),
-            Dialect::Postgres,
-            &row[1],
-        )
+    let column = |row: &Vec<String>| {
+        let [kind, element] = [3, 10].map(|n| kind_of(&row[n], row[4].parse().unwrap_or(-1)));
+        Column {
+            element,
+            cast: row[2].clone(),
+            not_null: yes(&row[5]),
+            has_default: yes(&row[6]),
+            generated: yes(&row[7]),
+            // Of the types that travel as text, only an enum is known to have one spelling.
+            folds: yes(&row[8]) || (kind == Kind::Other && !yes(&row[9])),
+            ..Column::new(&row[0], kind, Dialect::Postgres, &row[1])
+        }
     };
     let columns = connection.query(COLUMNS, &[&found[0]])?.iter().map(column).collect();
     let (mut primary_key, mut unique) = (Vec::new(), Vec::new());

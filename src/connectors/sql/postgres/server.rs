@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use native_tls::{Certificate, Identity, TlsConnector};
 use postgres::Config;
-use postgres::config::{Host, SslMode};
+use postgres::config::{Host, SslMode, TargetSessionAttrs};
 use postgres_native_tls::MakeTlsConnector;
 
 use super::Postgres;
@@ -88,9 +88,14 @@ impl Server {
         )
     }
 
-    pub fn connect(&self) -> Result<Box<dyn Connection>> {
+    /// Whoever `writes` a table must also read it from the primary, as a standby may lag.
+    pub fn connect(&self, writes: bool) -> Result<Box<dyn Connection>> {
+        let mut config = self.config.clone();
+        if writes {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         let tls = MakeTlsConnector::new(self.tls().map_err(|error| Error::usage(error).at("TLS"))?);
-        Ok(Box::new(Postgres(self.config.connect(tls).map_err(classify)?)))
+        Ok(Box::new(Postgres(config.connect(tls).map_err(classify)?)))
     }
 
     fn tls(&self) -> Result<TlsConnector> {
