@@ -119,14 +119,15 @@ def last_commit(job: Stress) -> int:
 def expiry(options: Options, report: Report) -> None:
     """The cost of expiring beside entries that stay, and disk use over a long run."""
     count, cpu = (options.events or 20_000_000) // 4, []
-    for stored in (count // 100, count):
+    # By default the first size fits in memory, and the others spill.
+    for stored in (count // 100, count * 2 // 5, count * 4):
         with fresh("expiry", options) as job:
             flags = ("--stored", str(stored), "--at-end", "pause")
             job.run(stored, *flags)
             cpu.append(job.run(stored + count, *flags).cpu_seconds)
         print(f"{count:,} expiries beside {stored:,} lasting entries: {cpu[-1]:.1f} CPU s")
-    cost = cpu[1] / cpu[0]
-    report.verdict(f"expiry: {cost:.2f}x the CPU beside 100x the entries", "3x", cost <= 3)
+    cost = cpu[2] / cpu[1]
+    report.verdict(f"expiry: {cost:.2f}x the CPU beside 10x the entries", "2x", cost <= 2)
 
     # In so little memory, every entry passes through the LSM store before it expires.
     with fresh("expiry", options) as job:
