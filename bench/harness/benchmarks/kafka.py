@@ -128,7 +128,7 @@ def throughput(options: Options, report: Report) -> None:
         first, whole = broker.load(inputs.events(1, 1, 1)), broker.load(path)
         startups = {name: catch_up(broker, name, first, options) for name in names}
         runs: dict[str, list[Usage]] = {name: [] for name in names}
-        for _ in range(options.runs or 3):
+        for _ in range(options.runs or 2):
             for name in names:
                 build.announce(f"kafka: {name}")
                 runs[name].append(catch_up(broker, name, whole, options))
