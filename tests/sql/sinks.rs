@@ -269,3 +269,17 @@ fn row_that_is_taken_at_the_second_try_is_no_longer_set_aside() {
     assert_eq!(db.all("results"), ["a|0|1", "b|0|9"]);
     assert!(db.site.published("out/rejected", "jsonl").is_empty());
 }
+
+#[test]
+fn epoch_with_more_refusals_than_are_looked_at_is_never_committed_in_part() {
+    let db = Db::sqlite();
+    db.run("CREATE TABLE results (key TEXT, time INT PRIMARY KEY, value INT REFERENCES results)");
+    // All rows refer to one that comes late, so the first 16,000 are refused at their first try.
+    db.site.add("a.jsonl", &Vec::from_iter((0..17_000).map(|time| event("a", time, 16_000))));
+    let settings = db.site.pausing().workers(1).commit_every(hours(1));
+    let settings = settings.output(format!("{}?mode=append", db.url));
+    assert_fails(forebay::run(settings.clone(), copy), ErrorKind::Output, &["FOREIGN KEY"]);
+    assert!(db.all("results").is_empty());
+    forebay::run(settings.on_error(OnError::Divert), copy).unwrap();
+    assert_eq!(db.rows("SELECT count(*) FROM results"), ["17000"]);
+}

@@ -78,7 +78,8 @@ impl<'a> Filling<'a> {
 
     /// Tries the refused rows again for as long as that helps. Gives the rest, with their causes.
     pub fn finish(mut self) -> Result<Vec<(Value, String)>> {
-        let mut before = usize::MAX;
+        // Rows may have been left out then, so no second try may make the epoch look whole.
+        let mut before = if self.is_hopeless() { 0 } else { usize::MAX };
         loop {
             let left = Vec::from_iter(std::mem::take(&mut self.refused).into_iter().flatten());
             if left.len() >= before {
