@@ -1,4 +1,4 @@
-//! Telling a URL from a path.
+//! Telling a URL from a path, and reading its escapes.
 
 /// The scheme, if the text begins as `scheme://` does.
 pub(crate) fn scheme_of(text: &str) -> Option<&str> {
@@ -13,4 +13,17 @@ pub(crate) fn is_garbled_url(text: &str) -> bool {
     let schemes = ["kafka:", "postgres:", "postgresql:", "http:", "https:"];
     scheme_of(text).is_none()
         && (text.contains("://") || schemes.iter().any(|scheme| text.starts_with(scheme)))
+}
+
+/// Undoes percent escapes. `None` if one is wrong, or the result is not UTF-8.
+#[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
+pub(crate) fn unescape(text: &str) -> Option<String> {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next()?);
+    for piece in pieces {
+        let (digits, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend_from_slice(rest.as_bytes());
+    }
+    String::from_utf8(bytes).ok()
 }

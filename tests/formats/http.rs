@@ -36,13 +36,6 @@ fn bodies(receiver: &Receiver) -> Value {
     receiver.requests().into_iter().map(|request| request.body).collect()
 }
 
-fn hear(settings: Settings) -> (Settings, Arc<Mutex<String>>) {
-    let (control, notices) = (Control::new(), Arc::new(Mutex::new(String::new())));
-    let heard = notices.clone();
-    control.on_notice(move |notice| heard.lock().unwrap().push_str(notice));
-    (settings.control(control), notices)
-}
-
 /// What a receiver keeps that takes each key once. A key must always come with the same event.
 fn by_key(requests: &[Request]) -> Vec<Value> {
     let mut kept = BTreeMap::new();
@@ -106,7 +99,8 @@ fn equal_results_of_a_timer_that_is_set_again_have_different_keys() {
 fn passing_failures_repeat_only_their_own_request_in_order_and_say_so() {
     let answers = ["200", "503", "", "429", "201", "500", "409\r\nRetry-After: 0", "200", "200"];
     let receiver = Receiver::start(move |_, before| answers[before].into());
-    let (settings, notices) = hear(Site::new().settings());
+    let control = Control::new();
+    let (notices, settings) = (Notices::of(&control), Site::new().settings().control(control));
     post(settings, 4, to(&receiver)).unwrap();
     assert_eq!(bodies(&receiver), json!([0, 1, 1, 1, 1, 2, 2, 2, 3]));
     let requests = receiver.requests();
@@ -115,7 +109,7 @@ fn passing_failures_repeat_only_their_own_request_in_order_and_say_so() {
     let headers =
         ["authorization", "content-type", "forebay-step"].map(|name| &requests[0].headers[name]);
     assert_eq!(headers, ["Bearer headersecret", "application/json", "hook"]);
-    let notices = notices.lock().unwrap();
+    let notices = notices.text();
     assert_mentions(&notices, &[&receiver.url, "Waiting", "working again"]);
     assert!(!notices.contains("secret"), "{notices}");
 }

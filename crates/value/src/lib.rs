@@ -25,7 +25,7 @@ pub use codec::Protobuf;
 pub use codec::{Codec, Native, Raw};
 pub use decimal::Decimal;
 pub use error::Error;
-pub use exact::Scalar;
+pub use exact::{DECIMAL, Scalar, TIME, UUID};
 pub use heap::heap_size;
 pub use key::{decode_key, encode_key, hash_key, key_to_text};
 pub use native::{decode, encode};

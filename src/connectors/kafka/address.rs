@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::connectors::url;
 use crate::{Error, Result};
 
 const FORM: &str = "a Kafka URL has the form kafka://host:port/topic?name=value&name=value";
@@ -170,13 +171,5 @@ pub(super) fn check_topic(topic: &str) -> Result<()> {
 }
 
 fn unescape(text: &str) -> Result<String> {
-    let mistake = || Error::usage("a Kafka URL has a stray %. Write it as %25");
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2).ok_or_else(mistake)?;
-        bytes.push(u8::from_str_radix(digits, 16).map_err(|_| mistake())?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    String::from_utf8(bytes).map_err(|_| mistake())
+    url::unescape(text).ok_or_else(|| Error::usage("a Kafka URL has a stray %. Write it as %25"))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::connection::{Connection, Dialect};
 use super::plan::Role;
-use crate::connectors::url::{is_garbled_url, scheme_of};
+use crate::connectors::url::{self, is_garbled_url, scheme_of};
 use crate::{Error, Result, parse_duration};
 
 const FIRST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -76,15 +76,8 @@ impl Address {
 }
 
 pub(super) fn unescape(text: &str) -> Result<String> {
-    let wrong = || Error::usage("the database's URL has a wrong % escape. Write % as %25");
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2).ok_or_else(wrong)?;
-        bytes.push(u8::from_str_radix(digits, 16).map_err(|_| wrong())?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    String::from_utf8(bytes).map_err(|_| wrong())
+    url::unescape(text)
+        .ok_or_else(|| Error::usage("the database's URL has a wrong % escape. Write % as %25"))
 }
 
 #[cfg(feature = "sqlite")]

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use forebay_value::Shape;
+use forebay_value::{Shape, ShapeNode as Node};
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
 
 /// A field's type, as far as it matters to a column.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,52 +40,41 @@ impl Fields {
         Self::of_shape(&Shape::of::<T>())
     }
 
-    /// Goes by the form in which commits store a shape.
     pub fn of_shape(shape: &Shape) -> Self {
-        let json = serde_json::to_value(shape).unwrap_or_default();
-        let named = |field: &Json| {
-            let names = items(&field["names"]).filter_map(Json::as_str).map(String::from);
-            (names.collect(), type_of(&field["shape"]))
-        };
-        match node(&json) {
-            ("struct", fields) => Self::Named(items(fields).map(named).collect()),
-            ("tuple", parts) => Self::Tuple(items(parts).map(type_of).collect()),
-            ("unknown" | "map", _) => Self::Unknown,
-            _ => Self::Single(type_of(&json)),
+        match without_option(shape.root()) {
+            Node::Struct(fields) => Self::Named(Vec::from_iter(
+                fields.iter().map(|field| (field.names.clone(), type_of(&field.shape))),
+            )),
+            Node::Tuple(parts) => Self::Tuple(parts.iter().map(type_of).collect()),
+            Node::Unknown | Node::Map(..) => Self::Unknown,
+            single => Self::Single(type_of(single)),
         }
     }
 }
 
-/// A node's tag and content. A null fits any column, so options are looked through.
-fn node(json: &Json) -> (&str, &Json) {
-    match json.as_object().and_then(|object| object.iter().next()) {
-        Some((tag, content)) if tag == "option" => node(content),
-        Some((tag, content)) => (tag, content),
-        None => (json.as_str().unwrap_or("unknown"), &Json::Null),
-    }
+/// A null fits any column, so options are looked through.
+fn without_option(node: &Node) -> &Node {
+    if let Node::Option(content) = node { without_option(content) } else { node }
 }
 
-fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
-}
-
-fn type_of(json: &Json) -> Type {
-    match node(json) {
-        ("bool", _) => Type::Bool,
-        ("signed" | "unsigned", bits) if bits == 128 => Type::Wide,
-        ("unsigned", bits) if bits == 64 => Type::Unsigned64,
-        ("signed" | "unsigned", _) => Type::Integer,
-        ("float", _) => Type::Float,
-        ("decimal", _) => Type::Decimal,
-        ("char" | "text", _) => Type::Text,
-        ("enum", variants) if items(variants).all(|variant| variant["data"].is_null()) => {
-            Type::Text
+fn type_of(node: &Node) -> Type {
+    match node {
+        Node::Option(content) => type_of(content),
+        Node::Unknown | Node::Unit => Type::Any,
+        Node::Bool => Type::Bool,
+        Node::Signed(128) | Node::Unsigned(128) => Type::Wide,
+        Node::Unsigned(64) => Type::Unsigned64,
+        Node::Signed(_) | Node::Unsigned(_) => Type::Integer,
+        Node::Float(_) => Type::Float,
+        Node::Decimal => Type::Decimal,
+        Node::Char | Node::Text => Type::Text,
+        Node::Enum(variants) if variants.iter().all(|variant| variant.data.is_none()) => Type::Text,
+        Node::Bytes => Type::Bytes,
+        Node::Time => Type::Time,
+        Node::Uuid => Type::Uuid,
+        Node::List(_) | Node::Tuple(_) | Node::Map(..) | Node::Struct(_) | Node::Enum(_) => {
+            Type::Nested
         }
-        ("bytes", _) => Type::Bytes,
-        ("time", _) => Type::Time,
-        ("uuid", _) => Type::Uuid,
-        ("list" | "tuple" | "map" | "struct" | "enum", _) => Type::Nested,
-        _ => Type::Any,
     }
 }
 

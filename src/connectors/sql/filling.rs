@@ -56,7 +56,10 @@ impl<'a> Filling<'a> {
             let mut key = Vec::new();
             forebay_value::encode(&row[..target.keys], &mut key).map(|()| key)
         };
-        for row in rows.iter().take(if self.places.is_empty() { 0 } else { usize::MAX }) {
+        for row in &rows {
+            if self.places.is_empty() {
+                break;
+            }
             let Some(place) = self.places.remove(&key_of(row)?) else { continue };
             match &mut self.refused[place] {
                 Some(earlier) if earlier.deletes && !deletes => earlier.is_final = true,

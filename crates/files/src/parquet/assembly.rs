@@ -10,12 +10,11 @@ use super::batch::Batch;
 use super::group::Group;
 use super::plan::{Form, Levels, Part, Plan};
 use crate::error::listed;
+use crate::parsing::KEPT_OF_OVERSIZED;
 use crate::parsing::problem::{Kind, Problem};
 use crate::parsing::tree::Tree;
 use crate::rules::Rules;
 use crate::{BadRecord, Chunk};
-
-const KEPT_OF_OVERSIZED: usize = 1024;
 
 /// A range of one row group's rows.
 pub(crate) struct Rows {

@@ -1,5 +1,6 @@
 //! One cell as whatever type its field asks for.
 
+use forebay_value::DECIMAL;
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Unexpected, Visitor};
 
@@ -8,8 +9,6 @@ use super::numbers::{self, Mark};
 use super::problem::Problem;
 use crate::rules::Rules;
 
-/// The reserved name under which `forebay_value::Decimal` asks for its text.
-pub(super) const DECIMAL: &str = "$forebay::Decimal";
 /// Any decimal of this many digits survives a trip through a float.
 const EXACT_FLOAT_DIGITS: usize = 15;
 

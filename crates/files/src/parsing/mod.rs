@@ -37,7 +37,7 @@ use table::TableReader;
 pub(crate) use table::keys_for;
 
 /// How much of an oversized record is kept, to recognise it by.
-const KEPT_OF_OVERSIZED: usize = 1024;
+pub(crate) const KEPT_OF_OVERSIZED: usize = 1024;
 
 /// Consecutive whole records of one file.
 pub struct Chunk {

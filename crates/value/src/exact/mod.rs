@@ -20,9 +20,12 @@ pub(crate) use replay::Bits;
 
 use crate::{Decimal, Error, Time, Uuid};
 
-pub(crate) const TIME: &str = "$forebay::Time";
-pub(crate) const DECIMAL: &str = "$forebay::Decimal";
-pub(crate) const UUID: &str = "$forebay::Uuid";
+/// The newtype name under which a [`Time`] crosses serde.
+pub const TIME: &str = "$forebay::Time";
+/// That of a [`Decimal`].
+pub const DECIMAL: &str = "$forebay::Decimal";
+/// That of a [`Uuid`].
+pub const UUID: &str = "$forebay::Uuid";
 
 /// Asked for a newtype of this name, serde_json gives the next value's source text.
 pub(crate) const RAW_JSON: &str = "$serde_json::private::RawValue";

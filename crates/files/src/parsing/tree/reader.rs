@@ -3,16 +3,13 @@
 use std::any::type_name;
 use std::slice::Iter;
 
-use forebay_value::{Scalar, Uuid};
+use forebay_value::{DECIMAL, Scalar, TIME, UUID, Uuid};
 use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::Tree;
-use crate::parsing::cell::DECIMAL;
 use crate::parsing::problem::{Problem, shortened};
 
-const TIME: &str = "$forebay::Time";
-const UUID: &str = "$forebay::Uuid";
 /// Beyond this, a float may be a rounded whole number.
 const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
 
