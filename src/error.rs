@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// The result of anything in Forebay that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,7 +20,7 @@ struct Details {
 }
 
 /// The class of an [`Error`], for programs that embed a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The job or its settings are wrong. Nothing was written.
@@ -87,6 +89,10 @@ impl Error {
     /// Stops a worker because another has failed. The other's error is the one to report.
     pub(crate) fn echo() -> Self {
         Self::new(ECHO)
+    }
+
+    pub(crate) fn unlike_jobs() -> Self {
+        Self::usage("the job must build the same steps on every worker")
     }
 
     pub(crate) fn is_echo(&self) -> bool {

@@ -29,6 +29,8 @@ mod commit;
 mod connectors;
 mod error;
 mod event;
+#[doc(hidden)]
+pub mod host;
 #[cfg(doctest)]
 mod manual;
 mod operators;

@@ -57,19 +57,29 @@ impl<'a, K, T, S: State, O> Batch<'a, K, T, S, O> {
     pub fn take(&mut self) -> Option<(T, &mut S, Context<'_, K, O>)> {
         let (Event { stamp, value }, slot) =
             self.inputs.events.next().zip(self.inputs.slots.next())?;
+        let (state, context) = self.enter(stamp, slot);
+        Some((value, state, context))
+    }
+
+    /// For other languages: the state and context of an event that is not yet taken. Nothing may
+    /// be emitted through this context, or ids would repeat.
+    #[doc(hidden)]
+    pub fn peek(&mut self, index: usize) -> Option<(&mut S, Context<'_, K, O>)> {
+        let stamp = self.inputs.events.as_slice().get(index)?.stamp;
+        Some(self.enter(stamp, self.inputs.slots.as_slice()[index]))
+    }
+
+    fn enter(&mut self, stamp: Stamp, slot: u32) -> (&mut S, Context<'_, K, O>) {
         self.inputs.current = Some(stamp);
         self.out.begin(stamp);
         self.keyed.enter(slot as usize, stamp.time);
         let Keyed { link, columns, .. } = &mut *self.keyed;
         let floor = self.scene.floor_for_event(stamp.time);
-        Some((
-            value,
-            &mut columns.state,
-            Context::new(self.out, &mut columns.timers, link, self.scene, floor),
-        ))
+        (&mut columns.state, Context::new(self.out, &mut columns.timers, link, self.scene, floor))
     }
 
-    pub(crate) fn decline(&mut self) {
+    #[doc(hidden)]
+    pub fn decline(&mut self) {
         self.inputs.declined = true;
     }
 }

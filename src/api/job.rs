@@ -7,6 +7,8 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use forebay_value::Shape;
+
 use crate::commit::catalog::{StepDeclaration, StepKind};
 use crate::connectors::feed::Readable;
 use crate::connectors::sink::{Sink, SinkContext};
@@ -118,15 +120,16 @@ impl Job {
         &self,
         name: &str,
         inputs: Vec<usize>,
-        input: Edge<T>,
+        (input, shape): (Edge<T>, Shape),
         sink: S,
     ) {
         let sink = Arc::new(std::sync::Mutex::new(sink));
         let outlet = crate::connectors::sink::outlet(sink.clone());
         self.graph.borrow_mut().outlets.push((name.into(), outlet));
         self.add_node(name, inputs, move |opening| {
-            let writer =
-                crate::runtime::shared::lock(&sink).writer(&SinkContext::new(&opening.step))?;
+            let mut context = SinkContext::new(&opening.step);
+            context.shape = shape;
+            let writer = crate::runtime::shared::lock(&sink).writer(&context)?;
             Ok(WriteNode::new(opening.step.clone(), writer, input))
         });
     }
@@ -148,14 +151,10 @@ impl Job {
         for (name, edge) in [(LATE, &aside.late), (REJECTED, &aside.rejected)] {
             job.graph.borrow_mut().declare(StepDeclaration::new(name, StepKind::Sink));
             let folder = aside_folder(shared).join(&name[1..]);
+            let rows = (edge.clone(), Shape::unknown());
             match &job.scripts {
-                Some(scripts) => job.add_sink(name, Vec::new(), edge.clone(), scripts.sink(name)),
-                None => job.add_sink(
-                    name,
-                    Vec::new(),
-                    edge.clone(),
-                    FileSink::for_aside(folder, shared),
-                ),
+                Some(scripts) => job.add_sink(name, Vec::new(), rows, scripts.sink(name)),
+                None => job.add_sink(name, Vec::new(), rows, FileSink::for_aside(folder, shared)),
             }
         }
         let mut graph = job.graph.take();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use forebay_value::{Shape, Time, encode_key};
 
 use super::handler::Closure;
-use crate::commit::catalog::{StepDeclaration, StepKind};
+use crate::commit::catalog::{StateDeclaration, StepDeclaration, StepKind};
 use crate::event::Event;
 use crate::runtime::edge::Edge;
 use crate::runtime::graph::NextTimer;
@@ -27,6 +27,8 @@ pub struct KeyedStream<K, T> {
     pub(crate) options: Options,
     pub(crate) setting: String,
     pub(crate) external: Option<Rc<dyn External>>,
+    /// States that the handler's type does not show.
+    pub(crate) named_states: Vec<StateDeclaration>,
     keys: PhantomData<K>,
 }
 
@@ -57,8 +59,8 @@ fn encoding<T, K: Data>(mut key_of: impl FnMut(&T) -> K + 'static) -> KeyOf<T> {
 
 impl<K: Data, T: Data> KeyedStream<K, T> {
     pub(crate) fn new(stream: Stream<T>, key_of: KeyOf<T>, local: bool) -> Self {
-        let (options, external, setting) = Default::default();
-        Self { stream, key_of, local, options, external, setting, keys: PhantomData }
+        let (options, external, setting, named_states) = Default::default();
+        Self { stream, key_of, local, options, external, setting, named_states, keys: PhantomData }
     }
 
     /// Has the step see events and timers sorted by time, each event once the watermark has passed it.
@@ -100,9 +102,10 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
 
     /// Runs a [`Handler`], with state, timers and visits.
     pub fn process<H: Handler<K, T>>(self, name: &str, handler: H) -> Stream<H::Output> {
-        let Self { stream, key_of, local, mut options, external, setting, .. } = self;
+        let Self { stream, key_of, local, mut options, external, setting, named_states, .. } = self;
         let (job, source) = (stream.job.clone(), stream.take_over_source());
         let mut states = Keyed::<H::State>::declare();
+        states.extend(named_states);
         states.extend(options.in_time_order.then(held::declare::<T>));
         let key = Shape::of::<K>();
         external.iter().for_each(|external| external.attach(&job, name, &key));

@@ -66,11 +66,17 @@ impl<T: Data> Stream<T> {
     /// A source function with state. Its key is the partition's number, and it sees each
     /// partition's records in order. It cannot set timers.
     pub fn process_source<H: Handler<u32, T>>(self, name: &str, handler: H) -> Stream<H::Output> {
+        self.by_partition(name).process(name, handler)
+    }
+
+    /// For the source function `name`: keyed by the partition's number, as a `K` can read it.
+    #[doc(hidden)]
+    pub fn by_partition<K: Data>(self, name: &str) -> KeyedStream<K, T> {
         self.expect_source(name);
         let key_of = |event: &crate::event::Event<T>, out: &mut Vec<u8>| {
             Ok(encode_key(&event.stamp.id.record().map_or(0, |(_, partition, _)| partition), out)?)
         };
-        KeyedStream::<u32, T>::new(self, Box::new(key_of), true).process(name, handler)
+        KeyedStream::new(self, Box::new(key_of), true)
     }
 
     fn expect_source(&self, what: &str) {

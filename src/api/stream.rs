@@ -3,6 +3,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use forebay_value::Shape;
+
 use super::handler::Closure;
 use crate::commit::catalog::{StepDeclaration, StepKind};
 use crate::connectors::sink::Writable;
@@ -122,10 +124,14 @@ impl<T: Data> Stream<T> {
 
     /// Ends the stream in a sink.
     pub fn write<Kind>(self, name: &str, sink: impl Writable<T, Kind>) {
+        self.write_as(name, sink, Shape::of::<T>());
+    }
+
+    pub(crate) fn write_as<Kind>(self, name: &str, sink: impl Writable<T, Kind>, shape: Shape) {
         let Self { job, node, edge, at_home, .. } = self.admitted();
         job.declare(StepDeclaration::new(name, StepKind::Sink));
         let attachment =
-            crate::connectors::sink::Attachment { job: &job, name, node, edge, at_home };
+            crate::connectors::sink::Attachment { job: &job, name, node, edge, at_home, shape };
         match &job.scripts {
             Some(scripts) => scripts.sink(name).attach(attachment),
             None => sink.attach(attachment),

@@ -27,7 +27,7 @@ fn choice<const N: usize>(
     flag(name, "CHOICE", help, PossibleValuesParser::new(values))
 }
 
-pub(super) fn standard() -> impl Iterator<Item = Arg> {
+pub(crate) fn standard() -> impl Iterator<Item = Arg> {
     let (path, text) = (|| value_parser!(PathBuf), || value_parser!(String));
     let running = [
         flag("input", "PLACE", "A file, a folder, a URL, or - for standard input", path()),
@@ -43,7 +43,12 @@ pub(super) fn standard() -> impl Iterator<Item = Arg> {
             "Where state is kept; running again with the same one resumes",
             path(),
         ),
-        flag("workers", "N", "Worker threads [default: one per core]", value_parser!(usize)),
+        flag(
+            "workers",
+            "N",
+            "Threads, or in Python processes [default: one per core]",
+            value_parser!(usize),
+        ),
         flag("delay", "TIME", "Overrides the sources' allowed disorder, such as 24h", duration),
         flag("commit-every", "TIME", "The epoch length [default: 1s]", duration),
         flag("memory", "SIZE", "The budget for state, timers and buffers [default: 1GiB]", memory),
@@ -181,7 +186,7 @@ pub(super) fn standard() -> impl Iterator<Item = Arg> {
         .chain(http.map(under("Posting to a URL")))
 }
 
-pub(super) fn settings(matches: &ArgMatches) -> Settings {
+pub(crate) fn settings(matches: &ArgMatches) -> Settings {
     fn one<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Option<T> {
         matches.get_one(name).cloned()
     }

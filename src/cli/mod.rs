@@ -1,5 +1,5 @@
 //! A job as a program: the standard flags, signals, a progress bar and a closing summary.
 
-mod flags;
+pub(crate) mod flags;
 pub(crate) mod program;
 mod progress;

@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags;
 use super::progress::{say, with_progress};
-use crate::{ErrorKind, Job, Outcome, Result, Settings};
+use crate::{ErrorKind, Job, Outcome, Result, Settings, Summary};
 
 /// Runs a job as the whole program, with the standard flags. Return the result from `main`.
 ///
@@ -62,21 +62,13 @@ impl Program {
 
     fn run(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> Result<()> {
         let settings = self.settings();
-        let (control, resumable, prints) =
-            (settings.control.clone(), settings.state.is_some(), settings.prints());
+        let control = &settings.control;
         for signal in [SIGINT, SIGTERM] {
             // In this order, the first signal only sets the flag that lets the second one end the process.
             signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;
             signal_hook::flag::register(signal, control.pause_flag())?;
         }
-        let summary = with_progress(&control, prints, || crate::run(settings, describe))?;
-        say(&summary);
-        if !resumable {
-            say("This run had no --state, so it used a temporary folder and cannot resume.");
-        } else if summary.outcome() == Outcome::Paused {
-            say("Run it again with the same --state to go on.");
-        }
-        Ok(())
+        announced(settings, |settings| crate::run(settings, describe)).map(drop)
     }
 
     fn settings(&self) -> Settings {
@@ -110,6 +102,22 @@ impl Program {
         }
         settings
     }
+}
+
+/// Runs a job with its notices, its progress and its summary on standard error.
+pub fn announced(
+    settings: Settings,
+    run: impl FnOnce(Settings) -> Result<Summary>,
+) -> Result<Summary> {
+    let (control, resumable) = (settings.control.clone(), settings.state.is_some());
+    let summary = with_progress(&control, settings.prints(), || run(settings))?;
+    say(&summary);
+    if !resumable {
+        say("This run had no --state, so it used a temporary folder and cannot resume.");
+    } else if summary.outcome() == Outcome::Paused {
+        say("Run it again with the same --state to go on.");
+    }
+    Ok(summary)
 }
 
 fn own_id(flag: &Arg) -> String {

@@ -6,26 +6,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use forebay_store::PendingCheckpoint;
-use forebay_value::Time;
-
 use super::catalog::Catalog;
-use super::draft::Draft;
 use super::history::History;
 use super::manifest::{Manifest, commit_name};
 use super::recovery::list_epochs;
+use super::share::{Cut, Share};
 use crate::connectors::sink::{Outlet, SinkContext};
-use crate::runtime::shared::Shared;
+use crate::runtime::shared::{Shared, lock};
 use crate::{Error, Guarantee, Result};
-
-/// An epoch, cut and ready to commit.
-pub(crate) struct Cut {
-    pub draft: Draft,
-    pub checkpoint: PendingCheckpoint,
-    pub time: Time,
-    pub finished: bool,
-    pub savepoints: Vec<String>,
-}
 
 pub(crate) struct Committer {
     shared: Arc<Shared>,
@@ -89,14 +77,17 @@ impl Committer {
         Ok(())
     }
 
-    pub fn commit(&mut self, cut: Cut) -> Result<()> {
-        let Draft { epoch, objects, mut tables, steps, mut output, syncs, on_commit, .. } =
-            cut.draft;
-        for (name, parts) in objects.into_iter().filter(|(_, parts)| !parts.is_empty()) {
-            self.shared.objects.put(&name, parts).map_err(Error::state)?;
+    pub fn commit(&mut self, mut cut: Cut) -> Result<()> {
+        let (epoch, on_commit) = (cut.draft.epoch, std::mem::take(&mut cut.draft.on_commit));
+        let mut share = Share::make_durable(&self.shared, cut.draft, cut.checkpoint)?;
+        if let Some(processes) = &self.shared.processes {
+            processes
+                .collect_shares(&self.shared)?
+                .into_iter()
+                .for_each(|other| share.merge(other));
         }
-        syncs.into_iter().try_for_each(|sync| sync())?;
-        let checkpoint = cut.checkpoint.wait().map_err(Error::state)?;
+        let Share { mut tables, steps, mut output, shards, inherited } = share;
+        self.history.inherited = inherited;
         tables.retain(|_, table| !table.is_empty());
         output.sort_by_key(|part| (part.step, part.number));
         self.create(Manifest {
@@ -107,7 +98,7 @@ impl Committer {
             catalog: self.catalog.clone(),
             steps,
             tables,
-            checkpoint,
+            shards,
             output,
             home: self.last.home.clone(),
             ..self.last
@@ -117,7 +108,10 @@ impl Committer {
         for name in &cut.savepoints {
             self.history.save(name, &self.last)?;
         }
-        self.history.clean(&self.last)
+        let live = self.history.clean(&self.last)?;
+        lock(&self.shared.published).epoch = epoch;
+        self.shared.processes.iter().for_each(|processes| processes.announce(&self.shared, &live));
+        Ok(())
     }
 
     /// Records that nothing is left to publish, so that the next run may change its sinks.
@@ -130,7 +124,7 @@ impl Committer {
             output: Vec::new(),
             ..self.last.clone()
         })?;
-        self.history.clean(&self.last)
+        self.history.clean(&self.last).map(drop)
     }
 
     /// The commit point. Of all writers that start from one commit, only one gets the next.

@@ -86,10 +86,7 @@ impl Draft {
     }
 
     pub fn add_table(&mut self, number: u32, share: &TableRecord) {
-        let table = self.tables.entry(number).or_default();
-        table.sections.extend_from_slice(&share.sections);
-        table.spilled |= share.spilled;
-        table.serial = table.serial.max(share.serial);
+        self.tables.entry(number).or_default().merge(share);
     }
 
     pub fn step(&mut self, number: u32) -> &mut Progress {

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use forebay_store::{Checkpoint, Objects, Store};
+use forebay_store::{Checkpoint, Legacy, Objects};
 use forebay_value::Time;
 
 use super::manifest::{JOURNAL, Manifest, SAVEPOINTS, commit_name};
 use super::recovery::list_epochs;
+use crate::state::shards::Shards;
 use crate::{Error, Result};
 
 struct Kept {
     time: Time,
     objects: BTreeSet<String>,
-    checkpoint: Option<Checkpoint>,
+    checkpoints: Vec<Checkpoint>,
 }
 
 impl From<&Manifest> for Kept {
@@ -20,14 +21,17 @@ impl From<&Manifest> for Kept {
         Self {
             time: manifest.time,
             objects: manifest.objects(),
-            checkpoint: manifest.checkpoint.clone(),
+            checkpoints: manifest.shards.iter().map(|shard| shard.checkpoint.clone()).collect(),
         }
     }
 }
 
 pub(super) struct History {
     objects: Objects,
-    store: Store,
+    store: Shards,
+    legacy: Legacy,
+    /// The LSM tables of earlier runs that some process still uses.
+    pub inherited: BTreeSet<String>,
     commits: BTreeMap<u64, Kept>,
     savepoints: BTreeMap<String, Kept>,
     /// How many kept commits and savepoints need each journal object.
@@ -36,11 +40,13 @@ pub(super) struct History {
 
 impl History {
     /// Reads what is kept. Call it before this run writes to the journal.
-    pub fn load(objects: &Objects, store: &Store, restoring: bool) -> Result<Self> {
+    pub fn load(objects: &Objects, store: &Shards, restoring: bool) -> Result<Self> {
         let journal = objects.list(JOURNAL).map_err(Error::state)?;
         let mut history = Self {
             objects: objects.clone(),
             store: store.clone(),
+            legacy: Legacy::survey(objects).map_err(Error::state)?,
+            inherited: BTreeSet::new(),
             commits: BTreeMap::new(),
             savepoints: BTreeMap::new(),
             users: journal.into_iter().map(|name| (name, 0)).collect(),
@@ -95,7 +101,8 @@ impl History {
     }
 
     /// Deletes what `latest` has outlived, oldest first. Call it only once its output is published.
-    pub fn clean(&mut self, latest: &Manifest) -> Result<()> {
+    /// Returns the checkpoints that are kept.
+    pub fn clean(&mut self, latest: &Manifest) -> Result<Vec<Checkpoint>> {
         let since = latest
             .keep_commits
             .filter(|age| !age.is_zero())
@@ -111,8 +118,10 @@ impl History {
             self.objects.delete(&name).map_err(Error::state)?;
         }
         let kept = self.commits.values().chain(self.savepoints.values());
-        let mut live: Vec<Checkpoint> = kept.filter_map(|kept| kept.checkpoint.clone()).collect();
-        live.dedup();
-        self.store.retain(&live).map_err(Error::state)
+        let live = BTreeSet::from_iter(kept.flat_map(|kept| &kept.checkpoints));
+        let live = Vec::from_iter(live.into_iter().cloned());
+        self.store.retain(&live)?;
+        self.legacy.sweep(&live, &self.inherited).map_err(Error::state)?;
+        Ok(live)
     }
 }

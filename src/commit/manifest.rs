@@ -9,6 +9,7 @@ use forebay_value::{Time, hash_key};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
+use crate::runtime::round::earlier;
 use crate::steps::marks::Marks;
 use crate::summary::Tally;
 use crate::{Error, Result};
@@ -36,7 +37,7 @@ pub(crate) struct Manifest {
     pub catalog: Catalog,
     pub steps: BTreeMap<u32, Progress>,
     pub tables: BTreeMap<u32, TableRecord>,
-    pub checkpoint: Option<Checkpoint>,
+    pub shards: Vec<Shard>,
     /// Output that may still be unpublished.
     pub output: Vec<PartRecord>,
 }
@@ -46,6 +47,13 @@ pub(crate) struct Branch {
     /// The last epoch whose output this history includes.
     pub from: u64,
     pub copied: bool,
+}
+
+/// The LSM store's rows of some key groups. Its checkpoint may hold stale rows of others.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub groups: Range<u16>,
+    pub checkpoint: Checkpoint,
 }
 
 /// How far a step has come.
@@ -58,6 +66,30 @@ pub(crate) struct Progress {
     pub visited_at: Option<Time>,
     pub positions: Option<serde_json::Value>,
     pub marks: Option<Marks>,
+    pub written: Option<Written>,
+}
+
+/// The last epoch that had rows for a table, as of a commit and as of the one before it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Written {
+    pub last: u64,
+    pub before: u64,
+}
+
+impl Progress {
+    /// Adds what other workers say of the same step.
+    pub fn merge(&mut self, other: Self) {
+        self.tally.add(&other.tally);
+        self.watermark = earlier(self.watermark, other.watermark);
+        self.latest = self.latest.max(other.latest);
+        self.visited_at = self.visited_at.or(other.visited_at);
+        self.positions = self.positions.take().or(other.positions);
+        self.marks = self.marks.take().or(other.marks);
+        self.written = self.written.into_iter().chain(other.written).reduce(|own, other| Written {
+            last: own.last.max(other.last),
+            before: own.before.max(other.before),
+        });
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -73,6 +105,13 @@ pub(crate) struct TableRecord {
 impl TableRecord {
     pub fn is_empty(&self) -> bool {
         self.sections.is_empty() && !self.spilled
+    }
+
+    /// Adds the share of other workers.
+    pub fn merge(&mut self, share: &Self) {
+        self.sections.extend_from_slice(&share.sections);
+        self.spilled |= share.spilled;
+        self.serial = self.serial.max(share.serial);
     }
 }
 

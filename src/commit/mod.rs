@@ -6,4 +6,5 @@ pub(crate) mod draft;
 mod history;
 pub(crate) mod manifest;
 pub(crate) mod recovery;
+pub(crate) mod share;
 pub(crate) mod upgrade;

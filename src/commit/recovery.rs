@@ -4,12 +4,14 @@ use std::path::Path;
 
 use forebay_store::Objects;
 use forebay_value::Time;
+use serde::{Deserialize, Serialize};
 
 use super::manifest::{Branch, COMMITS, JOURNAL, Manifest, SAVEPOINTS, commit_name, damaged};
 use crate::runtime::environment::Environment;
 use crate::state::key::GROUPS;
 use crate::{Error, Result, Settings};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Start {
     pub manifest: Manifest,
     /// Whether the manifest is new, and must be committed before any output bears its ids.

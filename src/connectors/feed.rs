@@ -1,5 +1,7 @@
 //! A source as the engine sees it: numbered partitions, cut into pieces that any worker can decode.
 
+use serde::{Deserialize, Serialize};
+
 use super::backfill::Seam;
 use super::source::Records;
 use crate::runtime::step::Step;
@@ -8,8 +10,13 @@ use crate::{AtEnd, Result};
 /// Decodes records. It runs outside the source's lock.
 pub(crate) type Piece<T> = Box<dyn FnOnce(&mut Records<T>)>;
 
+/// Decodes what [`Take::Packed`] gave for a partition, on any worker.
+pub(crate) type Unpack<T> = Box<dyn Fn(u32, Vec<u8>, &mut Records<T>, &Step) -> Result<()>>;
+
 pub(crate) enum Take<T> {
     Piece(Piece<T>),
+    /// A piece that another process can decode. Only a job of several processes gets these.
+    Packed(Vec<u8>),
     /// The partition is known to have nothing more for now, so it may go idle.
     Waiting,
     /// It has or may have records that are not at hand, so it holds the watermark.
@@ -35,6 +42,7 @@ pub(crate) enum Change {
     },
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Unreadable {
     pub position: u64,
     pub place: Option<String>,
@@ -58,6 +66,11 @@ pub(crate) trait Feed<T>: Send {
     /// Covers exactly the pieces taken so far.
     fn positions(&self) -> Result<serde_json::Value>;
     fn is_live(&self) -> bool;
+
+    /// What decodes this source's packed pieces. It is asked of a feed that is not open.
+    fn unpacker(&mut self, _step: &Step) -> Result<Option<Unpack<T>>> {
+        Ok(None)
+    }
 
     /// Whether a followed partition at its end goes on holding the watermark.
     fn holds_at_end(&self) -> bool {
@@ -92,3 +105,9 @@ pub trait Readable<T> {
 
 #[doc(hidden)]
 pub struct BoxedFeed<T>(pub(crate) Box<dyn Feed<T>>);
+
+impl<T> Readable<T> for BoxedFeed<T> {
+    fn into_feed(self) -> Self {
+        self
+    }
+}

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use forebay_store::DiskWriter;
+use forebay_value::Shape;
 
 use super::output_folder::{OutputFolder, Takeover};
 use super::render::Render;
@@ -25,8 +26,8 @@ const HELD_FACTOR: usize = 4;
 pub struct FileSink<T> {
     path: PathBuf,
     extension: &'static str,
-    /// Given the scale of decimals.
-    render: fn(u32) -> Render<T>,
+    /// Given the rows' structure and the scale of decimals.
+    render: fn(&Shape, u32) -> Render<T>,
     decimal_scale: Option<u32>,
     existing: Option<ExistingOutput>,
     checked: Option<(OutputFolder, Takeover)>,
@@ -35,19 +36,19 @@ pub struct FileSink<T> {
 impl<T: Data> FileSink<T> {
     /// One JSON value a line, in `*.jsonl`.
     pub fn json_lines(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "jsonl", |_| Render::json_lines())
+        Self::new(folder.into(), "jsonl", |_, _| Render::json_lines())
     }
 
     /// CSV with a header, in `*.csv`. Text that a spreadsheet would run as a formula is defused.
     pub fn csv(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "csv", |_| Render::csv())
+        Self::new(folder.into(), "csv", |_, _| Render::csv())
     }
 
     /// Parquet with a column for each field, in `*.parquet`. See `docs/files.md` for the types.
     #[cfg(feature = "parquet")]
     pub fn parquet(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "parquet", |scale| {
-            Render::of(forebay_files::RowWriter::parquet(&forebay_value::Shape::of::<T>(), scale))
+        Self::new(folder.into(), "parquet", |shape, scale| {
+            Render::of(forebay_files::RowWriter::parquet(shape, scale))
         })
     }
 
@@ -62,13 +63,13 @@ impl<T: Data> FileSink<T> {
     /// A YSON list fragment as text, one event a line, in `*.yson`.
     #[cfg(feature = "yson")]
     pub fn yson(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "yson", |_| Render::of(forebay_files::RowWriter::yson(false)))
+        Self::new(folder.into(), "yson", |_, _| Render::of(forebay_files::RowWriter::yson(false)))
     }
 
     /// A binary YSON list fragment, in `*.yson`.
     #[cfg(feature = "yson")]
     pub fn yson_binary(folder: impl Into<PathBuf>) -> Self {
-        Self::new(folder.into(), "yson", |_| Render::of(forebay_files::RowWriter::yson(true)))
+        Self::new(folder.into(), "yson", |_, _| Render::of(forebay_files::RowWriter::yson(true)))
     }
 
     /// One line for each event as it displays, in `*.txt`.
@@ -76,10 +77,10 @@ impl<T: Data> FileSink<T> {
     where
         T: Display,
     {
-        Self::new(folder.into(), "txt", |_| Render::text())
+        Self::new(folder.into(), "txt", |_, _| Render::text())
     }
 
-    fn new(path: PathBuf, extension: &'static str, render: fn(u32) -> Render<T>) -> Self {
+    fn new(path: PathBuf, extension: &'static str, render: fn(&Shape, u32) -> Render<T>) -> Self {
         Self { path, extension, render, decimal_scale: None, existing: None, checked: None }
     }
 
@@ -100,7 +101,7 @@ impl FileSink<String> {
         let inside = shared.settings.aside.is_none() && shared.settings.output.is_none();
         Self {
             existing: inside.then_some(ExistingOutput::Replace),
-            ..Self::new(path, "jsonl", |_| Render::text())
+            ..Self::new(path, "jsonl", |_, _| Render::text())
         }
     }
 }
@@ -121,7 +122,7 @@ impl<T: Data> Sink<T> for FileSink<T> {
         }
         Ok(FileWriter {
             folder: self.folder(context),
-            render: (self.render)(scale.unwrap_or(DECIMAL_SCALE)),
+            render: (self.render)(&context.shape, scale.unwrap_or(DECIMAL_SCALE)),
             buffer: Vec::new(),
             file: None,
             sync: None,

@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 use std::path::Path;
 
-use forebay_files::{BadRecord, Cut, FileSet, Format, Input, ReadOptions};
+use forebay_files::{BadRecord, Chunk, Cut, FileSet, Format, Input, ReadOptions, Unpacker};
 
-use super::feed::{BoxedFeed, Change, Feed, Readable, Take, Unreadable};
+use super::feed::{BoxedFeed, Change, Feed, Readable, Take, Unpack, Unreadable};
 use super::source::stored_positions;
 use crate::runtime::step::Step;
-use crate::{AtEnd, Data, Error, Result};
+use crate::{AtEnd, Data, Error, Records, Result};
 
 /// A guess at a record's size, until some have been seen.
 const FIRST_RECORD_BYTES: usize = 100;
@@ -137,15 +137,10 @@ struct FileFeed<T> {
     record_bytes: usize,
 }
 
-impl<T: Data> Feed<T> for FileFeed<T> {
-    fn open(
-        &mut self,
-        positions: Option<serde_json::Value>,
-        at_end: AtEnd,
-        step: &Step,
-    ) -> Result<()> {
+impl<T: Data> FileFeed<T> {
+    fn options(&self, step: &Step) -> Result<ReadOptions> {
         let (own, flags) = (self.files.options.clone(), step.shared.settings.reading.clone());
-        let options = ReadOptions {
+        Ok(ReadOptions {
             format: own.format.or(flags.format),
             delimiter: own.delimiter.or(flags.delimiter),
             encoding: own.encoding.or(flags.encoding),
@@ -159,8 +154,30 @@ impl<T: Data> Feed<T> for FileFeed<T> {
             max_depth: own.max_depth.or(flags.max_depth),
             fields: forebay_files::fields_of::<T>(),
             wants_text: forebay_files::wants_text::<T>(),
-            growing: at_end != AtEnd::Finish,
-        };
+            growing: false,
+        })
+    }
+}
+
+fn parse<T: Data>(chunk: &Chunk, out: &mut Records<T>) {
+    out.reserve(chunk.records_hint());
+    chunk.parse(|position, record| match record {
+        Ok(event) => out.add(position, event),
+        Err(BadRecord { place, cause, remedy, original, whole_file: fatal }) => {
+            let place = Some(place);
+            out.add_unreadable(Unreadable { position, place, cause, remedy, original, fatal });
+        }
+    });
+}
+
+impl<T: Data> Feed<T> for FileFeed<T> {
+    fn open(
+        &mut self,
+        positions: Option<serde_json::Value>,
+        at_end: AtEnd,
+        step: &Step,
+    ) -> Result<()> {
+        let options = ReadOptions { growing: at_end != AtEnd::Finish, ..self.options(step)? };
         let positions = positions.map(stored_positions).transpose()?;
         self.files.set = Some(
             FileSet::open(self.files.input.clone(), options, positions).map_err(Error::input)?,
@@ -177,7 +194,7 @@ impl<T: Data> Feed<T> for FileFeed<T> {
         Ok(changes.into_iter().map(translate).collect())
     }
 
-    fn take(&mut self, partition: u32, records: usize, _: &Step) -> Result<Take<T>> {
+    fn take(&mut self, partition: u32, records: usize, step: &Step) -> Result<Take<T>> {
         let bytes = if records == 1 { 1 } else { (records * self.record_bytes).min(LARGEST_CHUNK) };
         let chunk = match self.files.set()?.cut(partition, bytes).map_err(Error::input)? {
             Cut::Chunk(chunk) => chunk,
@@ -190,21 +207,17 @@ impl<T: Data> Feed<T> for FileFeed<T> {
             self.record_bytes =
                 seen.clamp(self.record_bytes / 2, self.record_bytes * 2).clamp(2, LARGEST_CHUNK);
         }
-        Ok(Take::Piece(Box::new(move |out| {
-            out.reserve(chunk.records_hint());
-            chunk.parse(|position, record| match record {
-                Ok(event) => out.add(position, event),
-                Err(BadRecord { place, cause, remedy, original, whole_file: fatal }) => {
-                    out.add_unreadable(Unreadable {
-                        position,
-                        place: Some(place),
-                        cause,
-                        remedy,
-                        original,
-                        fatal,
-                    });
-                }
-            });
+        let packed = step.shared.processes.as_ref().and_then(|_| chunk.pack());
+        Ok(packed
+            .map_or_else(|| Take::Piece(Box::new(move |out| parse(&chunk, out))), Take::Packed))
+    }
+
+    fn unpacker(&mut self, step: &Step) -> Result<Option<Unpack<T>>> {
+        let unpacker = Unpacker::new(self.options(step)?).map_err(Error::input)?;
+        Ok(Some(Box::new(move |_, bytes, out, step| {
+            parse(&unpacker.unpack(bytes)?, out);
+            unpacker.take_notices().iter().for_each(|notice| step.shared.notify(notice));
+            Ok(())
         })))
     }
 

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
+use forebay_value::Shape;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -112,6 +113,8 @@ pub struct SinkContext {
     pub(crate) step: u32,
     pub(crate) worker: usize,
     pub(super) name: String,
+    /// For a writer: the structure of the events.
+    pub(crate) shape: Shape,
 }
 
 impl SinkContext {
@@ -121,6 +124,7 @@ impl SinkContext {
             step: step.number,
             worker: step.worker,
             name: step.name.clone(),
+            shape: Shape::unknown(),
         }
     }
 
@@ -201,17 +205,19 @@ pub struct Attachment<'a, T> {
     pub(crate) edge: Edge<T>,
     /// Whether each event is with the worker that owns its group.
     pub(crate) at_home: bool,
+    pub(crate) shape: Shape,
 }
 
 impl<T: Data, S: Sink<T>> Writable<T> for S {
-    fn attach(self, Attachment { job, name, mut node, mut edge, at_home }: Attachment<'_, T>) {
+    fn attach(self, to: Attachment<'_, T>) {
+        let Attachment { job, name, mut node, mut edge, at_home, shape } = to;
         if S::KEEPS_ORDER && !at_home {
             let (input, output) = (std::mem::replace(&mut edge, Edge::new()), edge.clone());
             node = job.add_node(name, vec![node], move |opening| {
                 Ok(Homecoming::new(opening.step.clone(), input, output))
             });
         }
-        job.add_sink(name, vec![node], edge, self);
+        job.add_sink(name, vec![node], (edge, shape), self);
     }
 }
 

@@ -57,7 +57,7 @@ pub enum Read {
 pub struct Records<T> {
     source: u32,
     stamp: Stamp,
-    room: usize,
+    pub(crate) room: usize,
     /// The position of the last record.
     position: u64,
     batch: Batch<T>,

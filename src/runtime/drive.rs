@@ -52,7 +52,7 @@ impl Worker {
                 }
                 self.commit(false, Vec::new())?;
             }
-            if let Some((pace, _)) = &mut self.leader {
+            if let Some(pace) = &mut self.pace {
                 pace.rest(&self.shared, !status.active && status.is_quiet());
             }
         }
@@ -150,8 +150,7 @@ impl Worker {
 
     pub fn close(&mut self, outcome: Outcome) -> Result<Option<Summary>> {
         let mut summary = None;
-        if let Some((_, commits)) = &mut self.leader {
-            let committer = commits.wait()?;
+        if let Some(committer) = self.commits.as_mut().map(|it| it.wait()).transpose()?.flatten() {
             committer.settle()?;
             summary = Some(Summary::new(outcome, &committer.last, &self.shared));
         }

@@ -74,6 +74,7 @@ impl Clock {
     }
 
     pub fn sleep(&self, duration: Duration) {
+        super::interpreter::let_go();
         match self {
             Self::System => std::thread::sleep(duration),
             Self::Manual { micros, .. } => micros.store((self.now() + duration).micros(), Relaxed),

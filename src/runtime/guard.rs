@@ -20,7 +20,8 @@ impl Failure {
     }
 }
 
-struct Abandoned(Error);
+/// What a call unwinds with when it knows its own failure.
+struct Unwinding(Failure);
 
 #[inline]
 pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
@@ -46,8 +47,8 @@ fn from_error(error: Error) -> Failure {
 
 #[cold]
 fn from_panic(payload: Box<dyn Any + Send>) -> Failure {
-    let payload = match payload.downcast::<Abandoned>() {
-        Ok(abandoned) => return Failure::Fatal(abandoned.0),
+    let payload = match payload.downcast::<Unwinding>() {
+        Ok(unwinding) => return unwinding.0,
         Err(payload) => payload,
     };
     let text = payload.downcast_ref::<String>().map(String::as_str);
@@ -58,8 +59,14 @@ fn from_panic(payload: Box<dyn Any + Send>) -> Failure {
 /// Leaves the user's call at once, and stops the job. A handler must never see a failed read of
 /// the store as missing state, nor be able to swallow it.
 #[cold]
-pub(crate) fn abandon(error: Error) -> ! {
-    resume_unwind(Box::new(Abandoned(error)))
+pub fn abandon(error: Error) -> ! {
+    resume_unwind(Box::new(Unwinding(Failure::Fatal(error))))
+}
+
+/// Fails the present call as if it had returned `error`, from a closure that cannot return one.
+#[cold]
+pub fn fail(error: Error) -> ! {
+    resume_unwind(Box::new(Unwinding(from_error(error))))
 }
 
 pub(crate) trait OrAbandon<T> {

@@ -1,14 +1,15 @@
 //! Starts a run's worker threads, and waits for them.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use timely::CommunicationConfig;
-use timely::communication::Allocator;
+use timely::communication::{Allocator, AllocatorBuilder};
 
 use super::environment::Environment;
 use super::guard::guard_plainly;
+use super::interpreter::let_go;
 use super::mesh::Mesh;
+use super::processes::Processes;
 use super::shared::Shared;
 use super::worker::Worker;
 use crate::{Error, Job, Result, Settings, Summary};
@@ -45,60 +46,84 @@ pub(crate) fn launch(
     environment: Environment,
     describe: Describe,
 ) -> Result<Summary> {
+    let summary = take_part(settings, environment, None, &|shared, builders| {
+        let (shared, describe) = (shared.clone(), describe.clone());
+        let work = move |allocator| work(allocator, &shared, &*describe);
+        let threads = timely::communication::initialize_from(builders, Box::new(()), work);
+        let threads = threads
+            .map_err(|error| Error::new(format_args!("cannot start the workers: {error}")))?;
+        Ok(threads.join().into_iter().flatten().flatten().next())
+    });
+    summary?.ok_or_else(|| Error::new("a worker ended without a result"))
+}
+
+/// Runs a process's workers to their end. The one that has worker 0 gives a summary.
+pub(crate) type RunWorkers<'a> =
+    &'a dyn Fn(&Arc<Shared>, Vec<AllocatorBuilder>) -> Result<Option<Summary>>;
+
+/// One process's part in a run.
+pub(crate) fn take_part(
+    settings: Settings,
+    environment: Environment,
+    processes: Option<Processes>,
+    workers: RunWorkers<'_>,
+) -> Result<Option<Summary>> {
     settings.validate()?;
+    let processes = match processes {
+        Some(processes) if processes.index > 0 => {
+            return run_opened(&Shared::follow(settings, environment, processes)?, workers);
+        }
+        leading => leading,
+    };
     if let Some(folder) = settings.state.clone() {
-        return run_in(settings, environment, folder, describe);
+        return run_opened(&Shared::open(settings, environment, folder, processes)?, workers);
     }
     let temporary = tempfile::Builder::new().prefix("forebay-").tempdir();
     let temporary = temporary.map_err(|error| {
         Error::state(format_args!("cannot make a temporary state folder: {error}"))
     })?;
-    let result = run_in(settings, environment, temporary.path().into(), describe);
+    let shared = Shared::open(settings, environment, temporary.path().into(), processes)?;
+    let summary = run_opened(&shared, workers)?;
     // Records that were set aside beside the state must outlive it.
-    if result.as_ref().is_ok_and(|summary| {
-        summary.aside().is_some_and(|aside| aside.starts_with(temporary.path()))
-    }) {
+    let aside = summary.as_ref().and_then(Summary::aside);
+    if aside.is_some_and(|aside| aside.starts_with(temporary.path())) {
         let _ = temporary.keep();
     }
-    result
+    Ok(summary)
 }
 
-fn run_in(
-    settings: Settings,
-    environment: Environment,
-    folder: PathBuf,
-    describe: Describe,
-) -> Result<Summary> {
-    let shared = Shared::open(settings, environment, folder)?;
-    let for_workers = shared.clone();
-    let work = move |allocator| work(allocator, &for_workers, &describe);
-    let threads =
-        timely::communication::initialize(CommunicationConfig::Process(shared.workers), work);
-    let threads =
-        threads.map_err(|error| Error::new(format_args!("cannot start the workers: {error}")))?;
-    let summary = threads.join().into_iter().flatten().flatten().next();
-    let closed = shared.store.close().map_err(Error::state);
-    match shared.take_failure() {
-        Some(error) => Err(error),
-        None => closed.and(summary.ok_or_else(|| Error::new("a worker ended without a result"))),
-    }
+fn run_opened(shared: &Arc<Shared>, workers: RunWorkers<'_>) -> Result<Option<Summary>> {
+    let summary = match &shared.processes {
+        Some(processes) => processes.connected(shared, |builders| workers(shared, builders)),
+        None => {
+            let built = CommunicationConfig::Process(shared.workers).try_build();
+            built.map_err(Error::new).and_then(|(builders, _)| workers(shared, builders))
+        }
+    };
+    let closed = shared.store.close();
+    shared.take_failure().map_or(closed.and(summary), Err)
 }
 
-fn work(allocator: Allocator, shared: &Arc<Shared>, describe: &Describe) -> Option<Summary> {
+pub(crate) fn work(
+    allocator: Allocator,
+    shared: &Arc<Shared>,
+    describe: &dyn Fn(&Job) -> Result<()>,
+) -> Option<Summary> {
     let mesh = Mesh::new(allocator, shared.clone());
     let index = mesh.index;
     shared.turns.iter().for_each(|turns| turns.wait(index));
     let mut worker = Worker::new(mesh, shared.clone());
     let result = guard_plainly(|| {
-        let (graph, aside) = Job::describe(shared, None, &**describe)?;
+        let (graph, aside) = Job::describe(shared, None, describe)?;
         worker.open(graph, &aside, false)?;
         worker.drive()
     });
     let summary = result.unwrap_or_else(|error| {
-        shared.fail(if error.is_echo() { (usize::MAX, 0) } else { worker.blame() }, error);
+        shared.fail(worker.blame(), error);
         None
     });
     drop(worker);
+    let_go();
     shared.turns.iter().for_each(|turns| turns.pass(index, false));
     summary
 }

@@ -1,7 +1,7 @@
 //! The workers' meetings, over a timely dataflow.
 //!
-//! In a meeting each worker hands over one parcel per peer, and waits for timely's frontier to
-//! say that all of its own have come. All workers hold the same meetings in the same order, so
+//! In a meeting each worker hands over one parcel per peer, and waits until all of its own have
+//! come, or timely's frontier says that no more will. All workers hold the same meetings in the same order, so
 //! between two of them nothing is in flight.
 
 use std::any::Any;
@@ -10,7 +10,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 use timely::communication::Allocator;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::InputHandle;
@@ -18,34 +19,29 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Operator;
 use timely::{WorkerConfig, worker};
 
+use super::interpreter::let_go;
 use super::shared::Shared;
 use crate::{Data, Error, Result};
 
 /// Peers are usually this close behind, and waking a parked thread takes longer.
 const SPINS: u32 = 2000;
 
-/// Between threads a parcel moves as it is. It is encoded only if timely sends it as bytes.
 trait Cargo: Any + Send {
     fn duplicate(&self) -> Box<dyn Cargo>;
-    fn encoded(&self) -> Encoded;
 }
-
-type Encoded = Result<Vec<u8>, String>;
 
 impl<T: Data> Cargo for T {
     fn duplicate(&self) -> Box<dyn Cargo> {
         Box::new(self.clone())
     }
-
-    fn encoded(&self) -> Encoded {
-        let mut bytes = Vec::new();
-        forebay_value::encode(self, &mut bytes).map(|()| bytes).map_err(|error| error.to_string())
-    }
 }
 
+/// Between threads a message moves as it is, and between processes as bytes.
+#[derive(Serialize, Deserialize)]
 enum Load {
+    Bytes(ByteBuf),
+    #[serde(skip)]
     Typed(Box<dyn Cargo>),
-    Bytes(Encoded),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -105,7 +101,16 @@ impl Mesh {
 
     /// Sends each peer its message, and returns what each sent here, in the order of the peers.
     pub fn exchange<T: Data>(&mut self, messages: Vec<T>) -> Result<Vec<T>> {
-        let loads = messages.into_iter().map(|message| Load::Typed(Box::new(message))).collect();
+        let threads = self.shared.threads;
+        let load = |(to, message): (usize, T)| {
+            if to / threads == self.index / threads {
+                return Ok(Load::Typed(Box::new(message)));
+            }
+            let mut bytes = Vec::new();
+            forebay_value::encode(&message, &mut bytes)?;
+            Ok(Load::Bytes(bytes.into()))
+        };
+        let loads = messages.into_iter().enumerate().map(load).collect::<Result<_>>()?;
         self.meet(loads)?.into_iter().map(Load::open).collect()
     }
 
@@ -126,6 +131,7 @@ impl Mesh {
     }
 
     fn meet(&mut self, loads: Vec<Load>) -> Result<Vec<Load>> {
+        let_go();
         let meeting = self.meeting;
         for (to, load) in loads.into_iter().enumerate() {
             self.input.send(Parcel { meeting, from: self.index, to, load });
@@ -146,7 +152,7 @@ impl Mesh {
 
     fn wait(&mut self) -> Result<()> {
         let mut spins = 0;
-        while self.frontier.get() < self.meeting {
+        while self.frontier.get() < self.meeting && !self.has_all_parcels() {
             if self.shared.has_failed() {
                 return Err(Error::echo());
             }
@@ -161,7 +167,9 @@ impl Mesh {
                     self.chores.pop();
                 }
             }
-            if spins > SPINS && self.shared.turns.is_none() {
+            // Between processes, timely's own threads need the core.
+            let patience = if self.shared.processes.is_some() { SPINS / 10 } else { SPINS };
+            if spins > patience && self.shared.turns.is_none() {
                 self.timely.step_or_park(Some(Duration::from_millis(20)));
                 continue;
             }
@@ -172,9 +180,14 @@ impl Mesh {
                 _ => {}
             }
         }
-        // Peers cannot leave the meeting until they hear that this worker has taken its parcels.
+        // This worker's own parcels may be still to go.
         self.timely.step();
         Ok(())
+    }
+
+    fn has_all_parcels(&self) -> bool {
+        let arrived = self.arrived.borrow();
+        arrived.iter().filter(|parcel| parcel.meeting < self.meeting).count() == self.peers
     }
 }
 
@@ -184,8 +197,8 @@ impl Load {
             Self::Typed(cargo) => (cargo as Box<dyn Any>)
                 .downcast()
                 .map(|message| *message)
-                .map_err(|_| Error::usage("the job must build the same steps on every worker")),
-            Self::Bytes(encoded) => Ok(forebay_value::decode(&encoded.map_err(Error::new)?)?),
+                .map_err(|_| Error::unlike_jobs()),
+            Self::Bytes(encoded) => Ok(forebay_value::decode(&encoded)?),
         }
     }
 }
@@ -196,20 +209,5 @@ impl Clone for Load {
             Self::Typed(cargo) => Self::Typed((**cargo).duplicate()),
             Self::Bytes(encoded) => Self::Bytes(encoded.clone()),
         }
-    }
-}
-
-impl Serialize for Load {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Typed(cargo) => (**cargo).encoded().serialize(serializer),
-            Self::Bytes(encoded) => encoded.serialize(serializer),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Load {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Encoded::deserialize(deserializer).map(Self::Bytes)
     }
 }

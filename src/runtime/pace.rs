@@ -10,6 +10,8 @@ use super::shared::{Shared, lock};
 
 const FIRST_PORTION: usize = 64;
 const LARGEST_PORTION: usize = 4096;
+/// Meetings between processes cost more, so rounds are longer.
+const LARGEST_DEALT_PORTION: usize = 8192;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
 pub(super) struct Pace {
@@ -40,7 +42,9 @@ impl Pace {
             if took > longest {
                 self.portion = (self.portion / 2).max(1);
             } else if took < longest / 3 {
-                self.portion = (self.portion * 2).min(LARGEST_PORTION);
+                let is_dealt = shared.processes.is_some();
+                let largest = if is_dealt { LARGEST_DEALT_PORTION } else { LARGEST_PORTION };
+                self.portion = (self.portion * 2).min(largest);
             }
         }
         // Work goes on during a slow commit, but not for ever.

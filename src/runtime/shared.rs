@@ -1,19 +1,23 @@
 //! What the workers of one process have in common.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use forebay_store::{Objects, Store, StoreOptions};
+use forebay_store::{Objects, StoreOptions};
+use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
 use super::guard::guard_plainly;
+use super::processes::Processes;
 use super::turns::Turns;
 use crate::commit::draft::Draft;
 use crate::commit::recovery::{Start, recover};
+use crate::state::key::groups_of;
+use crate::state::shards::Shards;
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// A panic under a lock fails the whole run, so what it left is never committed.
@@ -28,52 +32,107 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub environment: Environment,
     pub folder: PathBuf,
+    /// In all processes, and in each.
     pub workers: usize,
+    pub threads: usize,
+    /// Set if the job has other processes.
+    pub processes: Option<Processes>,
     pub objects: Objects,
-    pub store: Store,
+    pub store: Shards,
     pub start: Start,
     /// Tells this run's files from those of a run that was killed at the same epoch.
     pub run: u64,
     pub draft: Mutex<Draft>,
     /// How long workers have waited for servers in this round.
     pub waited: Mutex<Duration>,
+    pub published: Mutex<Published>,
     pub turns: Option<Turns>,
     /// Partitions' names by source and number, for messages.
     pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
     by_step: Mutex<HashMap<u32, Arc<dyn Any + Send + Sync>>>,
     failed: AtomicBool,
     failure: Mutex<Option<(Blame, Error)>>,
-    _folder_lock: Box<dyn Send + Sync>,
+    _folder_lock: Option<FolderLock>,
+}
+
+/// What the leading process found in the state folder, and all processes start from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Outset {
+    pub start: Start,
+    pub run: u64,
+    pub folder: PathBuf,
+}
+
+/// How far this run's output is out.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Published {
+    pub epoch: u64,
+    /// By step, the last epoch of which a table refused a row.
+    pub refusals: BTreeMap<u32, u64>,
+}
+
+type FolderLock = Box<dyn Send + Sync>;
+
+fn take_folder(
+    settings: &Settings,
+    environment: &Environment,
+    folder: PathBuf,
+) -> Result<(Outset, FolderLock)> {
+    let unusable =
+        |error| Error::state(format_args!("cannot keep state in {}: {error}", folder.display()));
+    environment.disk.create_dir_all(&folder).map_err(unusable)?;
+    let folder_lock = environment.disk.lock(&folder.join("lock")).map_err(unusable)?;
+    let folder_lock = folder_lock.ok_or_else(|| {
+        Error::state(format_args!(
+            "{} is in use by another process. Stop that one, or pass another --state",
+            folder.display()
+        ))
+    })?;
+    let objects = Objects::folder(environment.disk.clone(), &folder).map_err(Error::state)?;
+    let start = recover(&objects, &folder, settings, environment)?;
+    Ok((Outset { start, run: environment.random(), folder }, folder_lock))
 }
 
 impl Shared {
+    /// Takes the state folder, as the only or the leading process.
     pub fn open(
         settings: Settings,
         environment: Environment,
         folder: PathBuf,
+        processes: Option<Processes>,
     ) -> Result<Arc<Self>> {
-        let unusable = |error| {
-            Error::state(format_args!("cannot keep state in {}: {error}", folder.display()))
-        };
-        environment.disk.create_dir_all(&folder).map_err(unusable)?;
-        let folder_lock = environment.disk.lock(&folder.join("lock")).map_err(unusable)?;
-        let folder_lock = folder_lock.ok_or_else(|| {
-            Error::state(format_args!(
-                "{} is in use by another process. Stop that one, or pass another --state",
-                folder.display()
-            ))
-        })?;
+        let (outset, folder_lock) = take_folder(&settings, &environment, folder)?;
+        processes.iter().for_each(|processes| processes.welcome(&outset));
+        Self::new(settings, environment, (outset, Some(folder_lock)), processes)
+    }
+
+    /// Joins the run that the leading process has begun.
+    pub fn follow(
+        settings: Settings,
+        environment: Environment,
+        processes: Processes,
+    ) -> Result<Arc<Self>> {
+        Self::new(settings, environment, (processes.await_welcome()?, None), Some(processes))
+    }
+
+    fn new(
+        settings: Settings,
+        environment: Environment,
+        (Outset { start, run, folder }, folder_lock): (Outset, Option<FolderLock>),
+        processes: Option<Processes>,
+    ) -> Result<Arc<Self>> {
+        let (process, count) = processes.as_ref().map_or((0, 1), |all| (all.index, all.count));
+        let threads = settings.worker_count();
+        let workers = threads * count;
+        let groups = groups_of(process * threads, workers).start
+            ..groups_of((process + 1) * threads - 1, workers).end;
         let objects = Objects::folder(environment.disk.clone(), &folder).map_err(Error::state)?;
-        let start = recover(&objects, &folder, &settings, &environment)?;
-        let run = environment.random();
-        let options =
-            StoreOptions { memory: settings.memory / 2, seed: environment.seed.map(|_| run) };
-        let store = Store::open(&objects, start.manifest.checkpoint.clone(), options)
-            .map_err(Error::state)?;
-        let workers = settings.worker_count();
+        let options = StoreOptions::new(settings.memory / 2, environment.seed.map(|_| run));
+        let store = Shards::open(&objects, &start.manifest.shards, groups, options)?;
         Ok(Arc::new(Self {
-            draft: Mutex::new(Draft::new(start.first_epoch(), run)),
+            draft: Mutex::new(Draft::new(start.first_epoch(), run.wrapping_add(process as u64))),
             waited: Mutex::default(),
+            published: Mutex::default(),
             turns: environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers)),
             partitions: Mutex::default(),
             by_step: Mutex::default(),
@@ -84,6 +143,8 @@ impl Shared {
             environment,
             folder,
             workers,
+            threads,
+            processes,
             objects,
             store,
             start,
@@ -91,7 +152,16 @@ impl Shared {
         }))
     }
 
-    /// The one `T` that all workers share for a step. The first to ask makes it.
+    /// Whether this process has worker 0, and so the sources, the sinks and the commit point.
+    pub fn leads(&self) -> bool {
+        self.processes.as_ref().is_none_or(|processes| processes.index == 0)
+    }
+
+    pub fn is_first_here(&self, worker: usize) -> bool {
+        worker.is_multiple_of(self.threads)
+    }
+
+    /// The one `T` that the workers of this process share for a step. The first to ask makes it.
     pub fn for_step<T: Any + Send + Sync>(
         &self,
         step: u32,
@@ -103,17 +173,27 @@ impl Shared {
             None => Arc::new(make()?),
         };
         all.insert(step, shared.clone());
-        shared
-            .downcast()
-            .map_err(|_| Error::usage("the job must build the same steps on every worker"))
+        shared.downcast().map_err(|_| Error::unlike_jobs())
     }
 
     pub fn notify(&self, notice: &str) {
-        self.settings.control.notify(notice);
+        match &self.processes {
+            Some(processes) if !self.leads() => processes.notify(notice),
+            _ => self.settings.control.notify(notice),
+        }
     }
 
     /// Stops the run. Of the failures in one round, the earliest in the input is reported.
     pub fn fail(&self, blame: Blame, error: Error) {
+        let blame = if error.is_echo() { (usize::MAX, 1) } else { blame };
+        if let Some(processes) = self.processes.as_ref().filter(|_| !error.is_echo()) {
+            processes.report(blame, &error);
+        }
+        self.note_failure(blame, error);
+    }
+
+    /// As `fail`, and no other process is told.
+    pub(super) fn note_failure(&self, blame: Blame, error: Error) {
         let mut failure = lock(&self.failure);
         if failure.as_ref().is_none_or(|(earlier, _)| blame < *earlier) {
             *failure = Some((blame, error));

@@ -11,6 +11,7 @@ use super::aside::Aside;
 use super::commit_thread::CommitThread;
 use super::graph::Graph;
 use super::guard::guard_plainly;
+use super::interpreter::let_go;
 use super::mesh::Mesh;
 use super::opening::Opening;
 use super::pace::Pace;
@@ -18,13 +19,14 @@ use super::round::{Node, Orders, Round, Status};
 use super::shared::{Blame, Shared, lock};
 use super::step::Step;
 use crate::commit::catalog::StepKind;
-use crate::commit::committer::{Committer, Cut};
+use crate::commit::committer::Committer;
 use crate::commit::manifest::Progress;
+use crate::commit::share::Cut;
 use crate::commit::upgrade::Upgrade;
 use crate::connectors::sink::SinkContext;
 use crate::state::journal::Backing;
 use crate::state::key::groups_of;
-use crate::{AtEnd, Error, Result};
+use crate::{AtEnd, Result};
 
 pub(crate) struct Worker {
     pub(super) shared: Arc<Shared>,
@@ -37,8 +39,10 @@ pub(crate) struct Worker {
     pub(super) finishing: bool,
     /// Whether anything happened since the last commit.
     pub(super) uncommitted: bool,
-    /// Worker 0 alone has these.
-    pub(super) leader: Option<(Pace, CommitThread)>,
+    /// Worker 0 alone has this.
+    pub(super) pace: Option<Pace>,
+    /// The first worker of each process has this.
+    pub(super) commits: Option<CommitThread>,
     rounds: u64,
     pub(super) budget: usize,
     at_node: usize,
@@ -49,7 +53,7 @@ impl Worker {
     pub fn new(mesh: Mesh, shared: Arc<Shared>) -> Self {
         Self {
             // The LSM store has half of the memory, and commit buffers take the rest.
-            budget: shared.settings.memory / 3 / shared.workers,
+            budget: shared.settings.memory / 3 / shared.threads,
             mesh,
             shared,
             steps: BTreeMap::new(),
@@ -59,7 +63,8 @@ impl Worker {
             status: Status::default(),
             finishing: false,
             uncommitted: true,
-            leader: None,
+            pace: None,
+            commits: None,
             rounds: 0,
             at_node: 0,
             at_order: Rc::default(),
@@ -100,7 +105,9 @@ impl Worker {
                 .into_iter()
                 .map(|(name, outlet)| (SinkContext::new(&self.steps[&name]), outlet));
             let committer = Committer::new(shared.clone(), catalog.clone(), outlets.collect())?;
-            self.leader = Some((Pace::new(&shared), CommitThread::new(shared.clone(), committer)));
+            self.commits = Some(CommitThread::new(shared.clone(), Some(committer)));
+        } else if shared.is_first_here(self.mesh.index) {
+            self.commits = Some(CommitThread::new(shared.clone(), None));
         }
         self.mesh.barrier()?;
 
@@ -134,10 +141,9 @@ impl Worker {
             self.nodes.push((step, node));
         }
         self.mesh.barrier()?;
-        if let Some((pace, commits)) = &mut self.leader {
-            commits.wait()?.recover()?;
-            *pace = Pace::new(&shared);
-            pace.manual = traced;
+        if let Some(committer) = self.commits.as_mut().map(|it| it.wait()).transpose()?.flatten() {
+            committer.recover()?;
+            self.pace.insert(Pace::new(&shared)).manual = traced;
         }
         self.confer(Status::default())
     }
@@ -155,6 +161,7 @@ impl Worker {
         for (index, (_, node)) in self.nodes.iter_mut().enumerate() {
             self.at_node = index;
             node.run(&mut round)?;
+            let_go();
         }
         let mut status = round.status;
         let sizes = self.weigh_caches();
@@ -165,7 +172,7 @@ impl Worker {
 
     /// Shares this worker's status, and takes worker 0's orders for the next round.
     pub fn confer(&mut self, status: Status) -> Result<()> {
-        let leader = self.leader.as_mut();
+        let leader = self.pace.as_mut().zip(self.commits.as_ref());
         let orders = leader.map(|(pace, commits)| {
             pace.orders(&self.shared, &self.status.merge(status), commits.is_idle())
         });
@@ -179,7 +186,7 @@ impl Worker {
 
     /// Cuts the epoch here, and hands it to the committer.
     pub fn commit(&mut self, finished: bool, savepoints: Vec<String>) -> Result<()> {
-        if let Some((_, commits)) = &mut self.leader {
+        if let Some(commits) = &mut self.commits {
             commits.wait()?;
         }
         self.mesh.barrier()?;
@@ -192,12 +199,14 @@ impl Worker {
             lock(&shared.draft).step(step.number).tally.add(&step.tally.borrow());
         }
         self.mesh.barrier()?;
-        if let Some((pace, commits)) = &mut self.leader {
+        if let Some(commits) = &mut self.commits {
             // The others wait below, so the checkpoint has all of this epoch and none of the next.
-            let checkpoint = shared.store.begin_checkpoint().map_err(Error::state)?;
+            let checkpoint = shared.store.begin_checkpoint()?;
             let (draft, time) = (lock(&shared.draft).take(), shared.environment.clock.now());
             commits.submit(Cut { draft, checkpoint, time, finished, savepoints })?;
-            pace.note_commit(time, shared.environment.clock.now());
+            self.pace
+                .iter_mut()
+                .for_each(|pace| pace.note_commit(time, shared.environment.clock.now()));
         }
         (self.uncommitted, self.orders.commit) = (false, false);
         self.mesh.barrier()

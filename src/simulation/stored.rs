@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use forebay_store::{Disk, MemoryDisk, Objects, Store, StoreOptions};
+use forebay_store::{Disk, MemoryDisk, Objects, StoreOptions};
 use serde_json::Value;
 
 use super::Verdict;
@@ -14,6 +14,7 @@ use crate::commit::manifest::{COMMITS, Manifest};
 use crate::state::frame::take_number;
 use crate::state::journal::{Backing, Journal};
 use crate::state::key::GROUPS;
+use crate::state::shards::Shards;
 use crate::{Error, Result};
 
 pub const STATE: &str = "state";
@@ -66,12 +67,15 @@ pub fn last_commit(disk: &MemoryDisk) -> Result<Manifest> {
 /// How many rows each table has, in the store and the journal together.
 pub fn count_rows(disk: &MemoryDisk, manifest: &Manifest) -> Result<BTreeMap<u32, usize>> {
     let objects = objects(&disk.after_crash(0, false))?;
-    let options = StoreOptions { memory: 1 << 20, seed: Some(0) };
-    let store = Store::open(&objects, manifest.checkpoint.clone(), options)?;
-    let (mut rows, mut scan) = (BTreeSet::new(), store.scan(&[], &[u8::MAX])?);
-    while let Some((key, _)) = scan.next()? {
-        let (group, mut rest) = (u16::from_be_bytes([key[0], key[1]]), &key[2..]);
-        rows.insert((take_number(&mut rest)? as u32, group, rest.to_vec()));
+    let options = StoreOptions::new(1 << 20, Some(0));
+    let store = Shards::open(&objects, &manifest.shards, 0..GROUPS, options)?;
+    let mut rows = BTreeSet::new();
+    for group in 0..GROUPS {
+        let mut scan = store.scan(group, &group.to_be_bytes(), &(group + 1).to_be_bytes())?;
+        while let Some((key, _)) = scan.next()? {
+            let mut rest = &key[2..];
+            rows.insert((take_number(&mut rest)? as u32, group, rest.to_vec()));
+        }
     }
     let backing = Backing { objects, store, groups: 0..GROUPS, budget: 0 };
     for (table, record) in &manifest.tables {

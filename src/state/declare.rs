@@ -21,9 +21,9 @@ pub(crate) const SOLE_STATE: &str = "state";
 /// with [`state!`](crate::state!), or `()`. A shared reference to any of them is its read-only view.
 pub trait State: Sized + 'static {
     #[doc(hidden)]
-    fn declare(name: &'static str, all: &mut Declarations);
+    fn declare(name: &str, all: &mut Declarations);
     #[doc(hidden)]
-    fn bind(name: &'static str, binder: &mut Binder<'_>) -> Result<Self>;
+    fn bind(name: &str, binder: &mut Binder<'_>) -> Result<Self>;
     #[doc(hidden)]
     fn columns(&mut self, visit: &mut impl FnMut(ColumnRef<'_>));
 }
@@ -57,9 +57,9 @@ impl Binder<'_> {
 pub struct ColumnRef<'a>(pub(crate) &'a mut dyn Column);
 
 impl State for () {
-    fn declare(_: &'static str, _: &mut Declarations) {}
+    fn declare(_: &str, _: &mut Declarations) {}
 
-    fn bind(_: &'static str, _: &mut Binder<'_>) -> Result<Self> {
+    fn bind(_: &str, _: &mut Binder<'_>) -> Result<Self> {
         Ok(())
     }
 
@@ -95,12 +95,12 @@ macro_rules! state {
         }
 
         impl $(<$($parameter: 'static $(+ $bound)?),+>)? $crate::State for $name $(<$($parameter),+>)? {
-            fn declare(_: &'static str, all: &mut $crate::__private::Declarations) {
+            fn declare(_: &str, all: &mut $crate::__private::Declarations) {
                 $(<$kind as $crate::State>::declare(stringify!($field), all);)+
             }
 
             fn bind(
-                _: &'static str,
+                _: &str,
                 binder: &mut $crate::__private::Binder<'_>,
             ) -> $crate::Result<Self> {
                 Ok(Self { $($field: $crate::State::bind(stringify!($field), binder)?),+ })

@@ -166,11 +166,11 @@ impl<K: Data, V: Clone + 'static, C: Codec<V>> Column for ExpiringMap<K, V, C> {
 }
 
 impl<K: Data, V: Clone + 'static, C: Codec<V>> State for ExpiringMap<K, V, C> {
-    fn declare(name: &'static str, all: &mut Declarations) {
+    fn declare(name: &str, all: &mut Declarations) {
         all.0.push(StateDeclaration::new::<V, C>(name, StateKind::Expiring).keyed_by::<K>());
     }
 
-    fn bind(name: &'static str, binder: &mut Binder<'_>) -> Result<Self> {
+    fn bind(name: &str, binder: &mut Binder<'_>) -> Result<Self> {
         Ok(Self { tree: Tree::bind(name, binder)?, keys: PhantomData })
     }
 

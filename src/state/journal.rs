@@ -6,10 +6,11 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use forebay_store::{Objects, Store};
+use forebay_store::{Objects, Rows};
 use forebay_value::put_varint;
 
 use super::frame::{put_bytes, put_frame, take_frame, take_number};
+use super::shards::Shards;
 use crate::commit::draft::Draft;
 use crate::commit::manifest::{Section, TableRecord};
 use crate::runtime::shared::lock;
@@ -22,7 +23,7 @@ const MOST_SECTIONS: usize = 16;
 #[derive(Clone)]
 pub(crate) struct Backing {
     pub objects: Objects,
-    pub store: Store,
+    pub store: Shards,
     pub groups: Range<u16>,
     /// Bytes that all of this worker's caches may hold together.
     pub budget: usize,
@@ -159,14 +160,16 @@ impl Journal {
     }
 
     pub fn spiller(&self) -> Spiller<'_> {
-        Spiller { journal: self, rows: forebay_store::Rows::default(), key: Vec::new() }
+        let rows = (0..self.backing.store.count()).map(|_| Rows::default()).collect();
+        Spiller { journal: self, rows, key: Vec::new() }
     }
 }
 
 /// Writes a table's rows to the LSM store, in bounded batches.
 pub(crate) struct Spiller<'a> {
     journal: &'a Journal,
-    rows: forebay_store::Rows,
+    /// For each shard.
+    rows: Vec<Rows>,
     key: Vec<u8>,
 }
 
@@ -174,18 +177,19 @@ impl Spiller<'_> {
     /// An empty value deletes.
     pub fn put(&mut self, group: u16, key: &[u8], value: &[u8]) -> Result<()> {
         super::key::store_key(&mut self.key, group, self.journal.table, key);
+        let rows = &mut self.rows[self.journal.backing.store.index_of(group)];
         if value.is_empty() {
-            self.rows.delete(&self.key);
+            rows.delete(&self.key);
         } else {
-            self.rows.put(&self.key, value);
+            rows.put(&self.key, value);
         }
-        if self.rows.bytes() >= 256 << 10 { self.flush() } else { Ok(()) }
+        if rows.bytes() >= 256 << 10 { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        if !self.rows.is_empty() {
-            self.journal.backing.store.write(&self.rows).map_err(Error::state)?;
-            self.rows.clear();
+        for (shard, rows) in self.rows.iter_mut().enumerate().filter(|(_, rows)| !rows.is_empty()) {
+            self.journal.backing.store.write(shard, rows)?;
+            rows.clear();
         }
         Ok(())
     }
@@ -202,7 +206,7 @@ impl GroupScan {
         let (mut from, until) = super::key::store_range(group, journal.table);
         let prefix = from.len();
         from.extend_from_slice(start);
-        let scan = journal.backing.store.scan(&from, &until).map_err(Error::state)?;
+        let scan = journal.backing.store.scan(group, &from, &until)?;
         Ok(Self { scan, prefix })
     }
 

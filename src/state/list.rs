@@ -163,11 +163,11 @@ impl<T: Clone + 'static, C: Codec<T>> Column for ListState<T, C> {
 }
 
 impl<T: Clone + 'static, C: Codec<T>> State for ListState<T, C> {
-    fn declare(name: &'static str, all: &mut Declarations) {
+    fn declare(name: &str, all: &mut Declarations) {
         all.add::<T, C>(name, StateKind::List);
     }
 
-    fn bind(name: &'static str, binder: &mut Binder<'_>) -> Result<Self> {
+    fn bind(name: &str, binder: &mut Binder<'_>) -> Result<Self> {
         Ok(Self { roots: binder.roots(name)?, pages: RefCell::new(binder.pages(name)?) })
     }
 

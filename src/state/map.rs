@@ -146,11 +146,11 @@ impl<K: Data, V: Clone + 'static, C: Codec<V>> Column for MapState<K, V, C> {
 }
 
 impl<K: Data, V: Clone + 'static, C: Codec<V>> State for MapState<K, V, C> {
-    fn declare(name: &'static str, all: &mut Declarations) {
+    fn declare(name: &str, all: &mut Declarations) {
         all.0.push(StateDeclaration::new::<V, C>(name, StateKind::Map).keyed_by::<K>());
     }
 
-    fn bind(name: &'static str, binder: &mut Binder<'_>) -> Result<Self> {
+    fn bind(name: &str, binder: &mut Binder<'_>) -> Result<Self> {
         Ok(Self { tree: Tree::bind(name, binder)?, keys: PhantomData })
     }
 

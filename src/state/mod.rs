@@ -17,6 +17,7 @@ mod prefetch;
 pub(crate) mod queue;
 mod queue_row;
 pub(crate) mod rewrite;
+pub(crate) mod shards;
 mod slots;
 pub(crate) mod table;
 pub(crate) mod timers;

@@ -209,7 +209,7 @@ impl Table {
                 failure = Some((first + index, error));
             }
         };
-        self.journal.backing.store.get_many(&keys, &mut found).map_err(Error::state)?;
+        self.journal.backing.store.get_many(&keys, &mut found)?;
         failure.map_or(Ok(()), |(slot, error)| Err(self.unreadable(slot, error)))
     }
 

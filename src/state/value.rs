@@ -79,11 +79,11 @@ impl<T: Clone + 'static, C: Codec<T>> Column for ValueState<T, C> {
 }
 
 impl<T: Clone + 'static, C: Codec<T>> State for ValueState<T, C> {
-    fn declare(name: &'static str, all: &mut Declarations) {
+    fn declare(name: &str, all: &mut Declarations) {
         all.add::<T, C>(name, StateKind::Value);
     }
 
-    fn bind(name: &'static str, binder: &mut Binder<'_>) -> Result<Self> {
+    fn bind(name: &str, binder: &mut Binder<'_>) -> Result<Self> {
         binder.roots(name).map(Self)
     }
 

@@ -94,7 +94,7 @@ impl<T: Data> AdmitNode<T> {
             });
         }
         let mark = mark.max(batch.origin.mark.unwrap_or(Time::MIN));
-        Ok((stamped, Note::Read { partition, mark, largest_time }))
+        Ok((stamped, Note::Read { partition, mark, largest_time, records: batch.origin.read }))
     }
 
     /// Takes the undistributed and the late events out, and counts the batch's records.
@@ -227,11 +227,13 @@ impl<T: Data> Node for AdmitNode<T> {
                 late.push(Batch { origin: batch.origin.clone(), events });
             }
         }
-        self.step
-            .shared
-            .settings
-            .control
-            .count_records(batches.iter().map(|batch| batch.origin.read).sum());
+        if self.step.shared.is_first_here(self.step.worker) {
+            let read = notes.iter().map(|(_, note)| match note {
+                Note::Read { records, .. } => *records,
+                _ => 0,
+            });
+            self.step.shared.settings.control.count_records(read.sum());
+        }
         self.output.send(batches, marks.watermark);
         if let Some(edge) = &self.late {
             edge.send(late, marks.watermark);

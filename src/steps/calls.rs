@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use forebay_value::Time;
 
-use super::route::KeyedBatch;
+use super::keyed_batch::KeyedBatch;
 use crate::api::batch::{Batch, Inputs};
 use crate::api::context::{Context, Scene};
 use crate::api::output::Output;

@@ -10,16 +10,24 @@ use std::sync::{Arc, Mutex};
 use super::marks::Note;
 use super::read::SourceLink;
 use super::schedule::{Schedule, Turn};
-use crate::Result;
+use crate::connectors::feed::{Take, Unpack, Unreadable};
 use crate::connectors::source::Records;
+use crate::runtime::edge::Batch;
 use crate::runtime::guard::guard_plainly;
 use crate::runtime::mesh::Chore;
 use crate::runtime::round::Orders;
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
+use crate::{Error, Result};
 
 /// Pieces under their order. A failure waits here for its turn to be reported.
-type Decoded<T> = Vec<(u64, Result<Records<T>>)>;
+type Decoded<T> = Vec<(u64, Result<Read<T>>)>;
+
+/// What a worker has read in a round, and the notes for the marks.
+pub(super) type Haul<T> = (Decoded<T>, Vec<(u64, Note)>);
+
+/// A piece's events, and its records that gave none.
+pub(super) type Read<T> = (Batch<T>, Vec<Unreadable>);
 
 pub(super) struct Intake<T> {
     step: Rc<Step>,
@@ -42,7 +50,7 @@ impl<T> Intake<T> {
     }
 
     /// What was read ahead and, given a round, this worker's share of the rest of it.
-    pub fn collect(&self, round: Option<(u64, Orders)>) -> (Decoded<T>, Vec<(u64, Note)>) {
+    pub fn collect(&self, round: Option<(u64, Orders)>) -> Haul<T> {
         self.ahead.set(None);
         if let Some((round, orders)) = round {
             while self.take_piece(round, orders, false) {}
@@ -65,16 +73,29 @@ impl<T> Intake<T> {
             // A failure to cut comes after any failure to decode an earlier piece.
             Err(error) => (u64::MAX, Err(error)),
             Ok(Some((order, partition, piece))) => {
-                let mut records = Records::new(self.step.number, partition);
-                let records = guard_plainly(|| {
-                    piece(&mut records);
-                    Ok(records)
-                });
-                (order, records.map_err(|error| error.at(self.step.place())))
+                (order, decode(&self.step, None, partition, piece))
             }
         });
         true
     }
+}
+
+pub(super) fn decode<T>(
+    step: &Step,
+    unpack: Option<&Unpack<T>>,
+    partition: u32,
+    piece: Take<T>,
+) -> Result<Read<T>> {
+    let mut records = Records::new(step.number, partition);
+    let decoded = guard_plainly(|| match (piece, unpack) {
+        (Take::Piece(piece), _) => {
+            piece(&mut records);
+            Ok(())
+        }
+        (Take::Packed(bytes), Some(unpack)) => unpack(partition, bytes, &mut records, step),
+        _ => Err(Error::unlike_jobs()),
+    });
+    decoded.map(|()| records.into_batch()).map_err(|error| error.at(step.place()))
 }
 
 impl<T> Chore for Intake<T> {

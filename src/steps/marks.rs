@@ -19,6 +19,7 @@ pub(crate) enum Note {
         partition: u32,
         mark: Time,
         largest_time: Option<Time>,
+        records: u64,
     },
     Input {
         backlog: bool,
@@ -90,7 +91,7 @@ impl Marks {
                 self.partitions.entry(number).and_modify(|partition| partition.holds = false);
             }
             Note::Gone(number) => drop(self.partitions.remove(&number)),
-            Note::Read { partition, mark, largest_time } => {
+            Note::Read { partition, mark, largest_time, .. } => {
                 self.partitions
                     .entry(partition)
                     .and_modify(|partition| partition.mark = partition.mark.max(mark));

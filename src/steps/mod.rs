@@ -3,9 +3,11 @@
 pub(crate) mod admit;
 pub(crate) mod branch;
 mod calls;
+mod dealing;
 pub(crate) mod feedback;
 pub(crate) mod held;
 mod intake;
+mod keyed_batch;
 pub(crate) mod marks;
 pub(crate) mod process;
 pub(crate) mod read;

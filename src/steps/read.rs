@@ -7,20 +7,20 @@ use std::time::Duration;
 
 use forebay_value::Time;
 
-use super::intake::Intake;
+use super::dealing::deal;
+use super::intake::{Intake, decode};
 use super::marks::{Marks, Note};
 use super::schedule::{Habits, Schedule};
 use crate::commit::draft::Draft;
 use crate::connectors::backfill::Seam;
-use crate::connectors::feed::{Change, Feed, Take, Unreadable};
-use crate::connectors::source::Records;
+use crate::connectors::feed::{Change, Feed, Take, Unpack, Unreadable};
 use crate::runtime::aside::AsideRow;
 use crate::runtime::edge::Edge;
 use crate::runtime::opening::Opening;
 use crate::runtime::round::{Node, Round};
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
-use crate::{AtEnd, Error, Result};
+use crate::{AtEnd, Data, Error, Result};
 
 /// A source that is ahead of another still reads once in this many rounds.
 const AHEAD_READS_EVERY: u64 = 64;
@@ -44,10 +44,11 @@ pub(crate) struct ReadNode<T> {
     link: Rc<SourceLink>,
     schedule: Arc<Mutex<Schedule<T>>>,
     intake: Rc<Intake<T>>,
+    unpack: Option<Unpack<T>>,
     output: Edge<T>,
 }
 
-impl<T: Send + 'static> ReadNode<T> {
+impl<T: Data> ReadNode<T> {
     pub fn open(
         opening: &Opening<'_>,
         mut feed: Box<dyn Feed<T>>,
@@ -64,14 +65,18 @@ impl<T: Send + 'static> ReadNode<T> {
             follows: at_end == AtEnd::Follow,
             idle_after: link.idle_after.get(),
         };
+        let unpack = step.shared.processes.as_ref().map(|_| feed.unpacker(&step));
+        let unpack = unpack.transpose()?.flatten();
         let schedule = step.shared.for_step(step.number, || {
-            feed.open(opening.progress.positions.clone(), at_end, &step)?;
+            if step.shared.leads() {
+                feed.open(opening.progress.positions.clone(), at_end, &step)?;
+            }
             Ok(Mutex::new(Schedule::new(feed, habits, &marks)))
         })?;
         link.marks.replace(marks);
         link.finishes.set(at_end == AtEnd::Finish);
         let intake = Rc::new(Intake::new(step.clone(), link.clone(), schedule.clone()));
-        Ok(Self { step, link, schedule, intake, output })
+        Ok(Self { step, link, schedule, intake, unpack, output })
     }
 
     fn must_wait(&self, round: &Round<'_>) -> bool {
@@ -114,15 +119,21 @@ impl<T: Send + 'static> ReadNode<T> {
     }
 }
 
-impl<T: Send + 'static> Node for ReadNode<T> {
+impl<T: Data> Node for ReadNode<T> {
     fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
         let reads = !self.must_wait(round);
-        let (decoded, notes) = self.intake.collect(reads.then_some((round.number, round.orders)));
+        let is_dealt = self.step.shared.processes.is_some();
+        let (decoded, notes) = if reads && is_dealt {
+            let source = (&*self.schedule, self.unpack.as_ref());
+            deal(&self.step, source, &self.link.marks.borrow(), round)?
+        } else {
+            self.intake.collect(reads.then_some((round.number, round.orders)))
+        };
         self.link.notes.replace(notes);
         let mut batches = Vec::new();
         for (order, records) in decoded {
             self.step.order.set(order);
-            let (mut batch, unreadable) = records?.into_batch();
+            let (mut batch, unreadable) = records?;
             batch.origin.order = order;
             for record in unreadable {
                 batch.origin.rejected.push(record.position);
@@ -133,7 +144,8 @@ impl<T: Send + 'static> Node for ReadNode<T> {
         round.status.active |= !batches.is_empty();
         // A commit stores the source's positions, so it must first have a round with nothing read ahead.
         let cut_is_near = round.orders.commit || round.orders.pause;
-        if reads && !cut_is_near && round.mesh.peers > 1 && self.link.marks.borrow().backlog {
+        let has_company = round.mesh.peers > 1 && !is_dealt;
+        if reads && !cut_is_near && has_company && self.link.marks.borrow().backlog {
             self.intake.read_ahead_for(round.number + 1, round.orders);
             round.mesh.add_chore(self.intake.clone());
             round.status.reading_ahead = true;
@@ -160,16 +172,18 @@ impl<T: Send + 'static> Node for ReadNode<T> {
         for change in feed.scan(&self.step)? {
             let Change::Ready { partition, .. } = change else { continue };
             loop {
-                let mut records = Records::new(self.step.number, partition);
                 match feed.take(partition, 1, &self.step)? {
-                    Take::Piece(piece) => piece(&mut records),
+                    piece @ (Take::Piece(_) | Take::Packed(_)) => {
+                        let (batch, _) =
+                            decode(&self.step, self.unpack.as_ref(), partition, piece)?;
+                        if batch.origin.read > 0 {
+                            return Ok(true);
+                        }
+                    }
                     Take::Fetching if !shared.settings.control.is_pausing() => {
                         shared.environment.clock.sleep(Duration::from_millis(2));
                     }
                     _ => break,
-                }
-                if records.into_batch().0.origin.read > 0 {
-                    return Ok(true);
                 }
             }
         }

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use forebay_value::Time;
-use serde::{Deserialize, Serialize};
 
+use super::keyed_batch::KeyedBatch;
 use crate::event::Event;
-use crate::runtime::edge::{Batch, Edge, Origin};
+use crate::runtime::edge::{Batch, Edge};
 use crate::runtime::guard::guard;
 use crate::runtime::mesh::Mesh;
 use crate::runtime::round::{Node, Round};
@@ -16,13 +16,6 @@ use crate::{Data, Result};
 
 /// Appends an event's encoded key.
 pub(crate) type KeyOf<T> = Box<dyn FnMut(&Event<T>, &mut Vec<u8>) -> Result<()>>;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct KeyedBatch<T> {
-    pub origin: Origin,
-    pub events: Vec<Event<T>>,
-    pub keys: Vec<Key>,
-}
 
 pub(crate) struct Keying<T> {
     pub key_of: KeyOf<T>,

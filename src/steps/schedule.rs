@@ -9,7 +9,7 @@ use forebay_value::Time;
 use super::marks::{Marks, Note};
 use crate::Result;
 use crate::api::waiting::Wait;
-use crate::connectors::feed::{Change, Feed, Piece, Take};
+use crate::connectors::feed::{Change, Feed, Take};
 use crate::runtime::environment::has_elapsed;
 use crate::runtime::round::Orders;
 use crate::runtime::shared::lock;
@@ -95,7 +95,7 @@ impl<T> Schedule<T> {
         &mut self,
         turn: &mut Turn<'_>,
         marks: &Marks,
-    ) -> Result<Option<(u64, u32, Piece<T>)>> {
+    ) -> Result<Option<(u64, u32, Take<T>)>> {
         // Workers that take turns would otherwise leave it all to the first.
         let unfinished =
             turn.step.shared.turns.is_some() && self.pieces_left > 0 && !self.plan.is_empty();
@@ -113,7 +113,7 @@ impl<T> Schedule<T> {
         while let Some(&partition) = self.plan.front().filter(|_| self.pieces_left > 0) {
             let records = if self.sampling { 1 } else { turn.orders.portion.div_ceil(PIECES) };
             let taken = self.feed.take(partition, records, turn.step)?;
-            if self.sampling || !matches!(taken, Take::Piece(_)) {
+            if self.sampling || !matches!(taken, Take::Piece(_) | Take::Packed(_)) {
                 self.plan.pop_front();
             }
             if let Some(piece) = self.record(turn, partition, taken) {
@@ -205,11 +205,11 @@ impl<T> Schedule<T> {
         Ok(())
     }
 
-    fn record(&mut self, turn: &mut Turn<'_>, partition: u32, taken: Take<T>) -> Option<Piece<T>> {
+    fn record(&mut self, turn: &mut Turn<'_>, partition: u32, taken: Take<T>) -> Option<Take<T>> {
         let lane = self.lanes.get_mut(&partition)?;
         lane.sampled = true;
         let piece = match taken {
-            Take::Piece(piece) => {
+            piece @ (Take::Piece(_) | Take::Packed(_)) => {
                 lane.served_in = turn.round;
                 (self.pieces_left, self.backlog) = (self.pieces_left - 1, true);
                 Some(piece)

@@ -128,7 +128,7 @@ impl Rig {
             batch_size: self.settings.batch_size.or(Some(8192)),
             ..self.settings.clone()
         };
-        let shared = Shared::open(settings, environment, "/state".into())?;
+        let shared = Shared::open(settings, environment, "/state".into(), None)?;
         let mut worker = Worker::new(
             Mesh::new(Allocator::Thread(Thread::default()), shared.clone()),
             shared.clone(),

@@ -18,7 +18,7 @@ mod writing;
 
 pub use error::{BadRecord, Error};
 pub use options::{Format, Input, ReadOptions};
-pub use parsing::{Chunk, JsonReader};
+pub use parsing::{Chunk, JsonReader, Unpacker};
 pub use record_type::{fields_of, wants_text};
 pub use tracking::{Change, Cut, FileSet, Positions};
 pub use writing::RowWriter;

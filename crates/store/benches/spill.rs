@@ -82,7 +82,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let memory = (numbers.next().unwrap_or(26) as usize) << 20;
     let folder = tempfile::tempdir()?;
     let objects = Objects::folder(Arc::new(OsDisk), folder.path())?;
-    let options = StoreOptions { memory, seed: None };
+    let options = StoreOptions::new(memory, None);
     let first = Store::open(&objects, None, options)?;
     let store = &first;
     let mut last = None;

@@ -1,5 +1,6 @@
 //! Who still needs each table. A table goes once the open database has dropped it, no kept
-//! checkpoint names it, and no reader that could have seen it is still at work.
+//! checkpoint names it, and no reader that could have seen it is still at work. An inherited
+//! table is only forgotten here, and left to [`Legacy`](crate::Legacy).
 
 use crate::checkpoint::CHECKPOINTS;
 use crate::{Checkpoint, Error, Objects};
@@ -8,7 +9,7 @@ use slatedb::VersionedManifest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-const TABLES: &str = "store/tables/";
+pub(crate) const TABLES: &str = "store/tables/";
 
 /// The object that holds a table.
 pub(crate) fn table_object(table: &str) -> String {
@@ -33,9 +34,6 @@ struct Book {
     /// Each pin's first tick, with its last and the newest manifest when it was made.
     pins: BTreeMap<u64, (Option<u64>, u64)>,
     newest_manifest: u64,
-    run: Option<u32>,
-    /// Whether the checkpoints to keep are known. Until then, nothing of earlier runs may go.
-    surveyed: bool,
 }
 
 #[derive(Default)]
@@ -58,12 +56,12 @@ impl Ledger {
         Arc::new(Self { objects: objects.clone(), book: Mutex::default() })
     }
 
-    /// Picks a run number above that of every stored checkpoint.
-    pub fn begin_run(&self) -> Result<u32, Error> {
+    /// Picks a run number above that of every stored checkpoint. Stores that are open together
+    /// differ in their `lane`, and so in their number.
+    pub fn begin_run(&self, lane: u8) -> Result<u32, Error> {
         let names = self.objects.list(CHECKPOINTS)?;
-        let run = 1 + names.iter().filter_map(|name| Checkpoint::run_of(name)).max().unwrap_or(0);
-        self.book.lock().run = Some(run);
-        Ok(run)
+        let last = names.iter().filter_map(|name| Checkpoint::run_of(name)).max().unwrap_or(0);
+        Ok((last | 0xff) + 1 + u32::from(lane))
     }
 
     /// Call this before the table's object exists.
@@ -119,29 +117,15 @@ impl Ledger {
         }
     }
 
-    /// Removes all checkpoints but `live` and those that a commit may yet name. One caller at a
-    /// time.
-    pub fn retain(&self, live: &[Checkpoint], from: Option<&Checkpoint>) -> Result<(), Error> {
-        let book = self.book.lock();
-        let mut kept: BTreeSet<&Checkpoint> = live.iter().collect();
-        let own = |checkpoint: &Checkpoint| Some(checkpoint.run) == book.run;
-        let newest_own = kept.iter().copied().rfind(|checkpoint| own(checkpoint));
-        if newest_own.is_none() {
-            kept.extend(from);
-        }
-        let later = |checkpoint: &Checkpoint| own(checkpoint) && Some(checkpoint) > newest_own;
-        let new: Vec<_> = kept.iter().filter(|kept| !book.held.contains(kept)).collect();
-        let old = book.held.iter().filter(|held| !kept.contains(held) && !later(held));
-        let (old, surveyed): (Vec<_>, _) = (old.cloned().collect(), book.surveyed);
+    /// Removes this store's checkpoints, but for `live` and those that a commit may yet name.
+    /// One caller at a time.
+    pub fn retain(&self, live: &[Checkpoint]) -> Result<(), Error> {
+        let (live, book) = (BTreeSet::from_iter(live), self.book.lock());
+        let newest = book.held.iter().rfind(|held| live.contains(held));
+        let old = book.held.iter().filter(|held| Some(*held) < newest && !live.contains(held));
+        let old = Vec::from_iter(old.cloned());
         drop(book);
-
-        for checkpoint in new {
-            self.hold(checkpoint, checkpoint.load(&self.objects)?.tables);
-        }
-        for checkpoint in &old {
-            self.release(checkpoint)?;
-        }
-        if surveyed { Ok(()) } else { self.survey() }
+        old.iter().try_for_each(|checkpoint| self.release(checkpoint))
     }
 
     fn release(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
@@ -156,35 +140,25 @@ impl Ledger {
         Ok(())
     }
 
-    /// Finds what earlier runs left behind.
-    fn survey(&self) -> Result<(), Error> {
-        let (mut strays, tables) = (self.objects.list(CHECKPOINTS)?, self.objects.list(TABLES)?);
-        let mut book = self.book.lock();
-        let held: BTreeSet<String> = book.held.iter().map(Checkpoint::name).collect();
-        strays.retain(|name| {
-            !held.contains(name)
-                && Checkpoint::run_of(name).is_some_and(|run| Some(run) != book.run)
-        });
-        for table in tables.iter().filter_map(|name| name[TABLES.len()..].strip_suffix(".sst")) {
-            let inherited = Life { died: Some(0), ..Life::default() };
-            book.tables.entry(table.to_owned()).or_insert(inherited);
-        }
-        book.surveyed = true;
-        drop(book);
-        strays.iter().try_for_each(|name| self.objects.discard(name).map(drop))
+    /// The tables of earlier runs that this store still needs.
+    pub fn inherited(&self) -> Vec<String> {
+        let book = self.book.lock();
+        let inherited = book.tables.iter().filter(|(_, life)| life.born == 0);
+        inherited.map(|(table, _)| table.clone()).collect()
     }
 
     /// Removes the tables that nobody needs.
     pub fn free(&self) -> Result<(), Error> {
         let mut book = self.book.lock();
-        let Book { tables, pins, surveyed, .. } = &mut *book;
+        let Book { tables, pins, .. } = &mut *book;
         let unneeded = tables.extract_if(.., |_, life| {
             let Some(died) = life.died else { return false };
             let mut earlier_pins = pins.range(..died).map(|(_, (end, _))| *end);
             let pinned = earlier_pins.any(|end| end.is_none_or(|end| life.born < end));
-            life.checkpoints == 0 && !pinned && (*surveyed || life.born > 0)
+            life.checkpoints == 0 && !pinned
         });
-        let unneeded: Vec<_> = unneeded.map(|(table, _)| table_object(&table)).collect();
+        let own = unneeded.filter(|(_, life)| life.born > 0);
+        let unneeded: Vec<_> = own.map(|(table, _)| table_object(&table)).collect();
         drop(book);
         unneeded.iter().try_for_each(|name| self.objects.discard(name).map(drop))
     }

@@ -14,6 +14,16 @@ pub struct StoreOptions {
     /// Makes the store repeatable, for a simulation. It starts no thread, callers take turns, and
     /// its disk operations depend only on the seed, the calls and the threads that make them.
     pub seed: Option<u64>,
+    /// The first and last value of its keys' first two bytes, as a big-endian number. Merges drop
+    /// all other rows. Stores that are open together differ in the low byte of the first.
+    pub groups: (u16, u16),
+}
+
+impl StoreOptions {
+    /// For a store of all keys.
+    pub fn new(memory: usize, seed: Option<u64>) -> Self {
+        Self { memory, seed, groups: (0, u16::MAX) }
+    }
 }
 
 /// Sorted rows under `store/`. After a failure of storage, every call gives that error.
@@ -119,15 +129,22 @@ impl Store {
         })
     }
 
-    /// Frees all that is not needed by `live`, by later checkpoints of this run, or by the open
-    /// store. `live` must name every checkpoint that may be opened again.
+    /// Frees all that this store has written, unless it is needed by `live`, by a later checkpoint,
+    /// or by the open store. `live` must name every checkpoint that may be opened again.
     pub fn retain(&self, live: &[Checkpoint]) -> Result<(), Error> {
         self.guarded(|| {
             let _turn = self.0.retaining.lock();
-            self.0.ledger.retain(live, self.0.from.as_ref())?;
+            self.0.ledger.retain(live)?;
             let lsm = self.0.lsm.lock().clone();
-            lsm.map_or_else(|| self.0.ledger.free(), |lsm| lsm.tidy())
+            lsm.map_or(Ok(()), |lsm| lsm.tidy())
         })
+    }
+
+    /// The tables of earlier runs that it still needs, for [`Legacy`](crate::Legacy).
+    pub fn inherited(&self) -> Vec<String> {
+        // A store that is starting has yet to tell its ledger.
+        let _started = self.0.lsm.lock();
+        self.0.ledger.inherited()
     }
 
     /// Stops the store and its threads. Writes that no finished checkpoint covers are lost.

@@ -8,6 +8,7 @@ use std::any::type_name;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::compound::{Compound, compound_types, serialize_as_compound};
+use crate::label::is_label;
 use crate::{Error, exact};
 
 /// An estimate, erring high, of the heap bytes that `value` owns beyond its own size.
@@ -279,7 +280,15 @@ impl Serializer for Meter {
         name: Name,
         value: &T,
     ) -> Result<Footprint, Error> {
-        if exact::is_reserved(name) { flat(size_of_val(value)) } else { Ok(self.placed(value)) }
+        if exact::is_reserved(name) {
+            return flat(size_of_val(value));
+        }
+        if is_label(name) {
+            // The parts of a dynamic value are in a box.
+            let parts = self.measure(value);
+            return Ok(Footprint { inline: 2 * WORD, heap: parts.heap + allocation(parts.inline) });
+        }
+        Ok(self.placed(value))
     }
 
     #[inline]

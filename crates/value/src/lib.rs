@@ -10,6 +10,7 @@ mod error;
 mod exact;
 mod heap;
 mod key;
+mod label;
 mod native;
 mod nesting;
 mod shape;
@@ -28,6 +29,7 @@ pub use error::Error;
 pub use exact::{DECIMAL, Scalar, TIME, UUID};
 pub use heap::heap_size;
 pub use key::{decode_key, encode_key, hash_key, key_to_text};
+pub use label::{LABEL_MARK, WITH_LABEL};
 pub use native::{decode, encode};
 pub use shape::{Node as ShapeNode, Shape};
 pub use time::{

@@ -9,7 +9,7 @@ use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
 use super::{HISTORY, Seam};
-use crate::connectors::feed::{Change, Feed, OnCommit, Take};
+use crate::connectors::feed::{Change, Feed, OnCommit, Take, Unpack};
 use crate::connectors::source::stored_positions;
 use crate::runtime::step::Step;
 use crate::{AtEnd, Error, Result};
@@ -167,6 +167,7 @@ impl<T: 'static> Feed<T> for Chain<T> {
                 piece(out);
                 out.move_to(partition);
             })),
+            packed @ Take::Packed(_) => packed,
             // The history is finite, so a partition that has nothing now is slow, and never idle.
             Take::Waiting | Take::Fetching => Take::Fetching,
             Take::End | Take::Cutoff => {
@@ -174,6 +175,15 @@ impl<T: 'static> Feed<T> for Chain<T> {
                 Take::End
             }
         })
+    }
+
+    fn unpacker(&mut self, step: &Step) -> Result<Option<Unpack<T>>> {
+        let history = self.history.as_mut().map(|feed| feed.unpacker(step)).transpose()?.flatten();
+        let live = self.live.unpacker(step)?;
+        Ok(Some(Box::new(move |partition, bytes, out, step| {
+            let unpack = if partition & HISTORY == 0 { &live } else { &history };
+            unpack.as_ref().ok_or_else(Error::unlike_jobs)?(partition & !HISTORY, bytes, out, step)
+        })))
     }
 
     fn positions(&self) -> Result<serde_json::Value> {

@@ -82,7 +82,8 @@ impl<T: Data> Format<T> {
         Ok(Self(Kind::Avro(Arc::new(Avro::new(schemas)?))))
     }
 
-    fn of<C: Codec<T>>() -> Self {
+    #[doc(hidden)]
+    pub fn of<C: Codec<T>>() -> Self {
         Self(Kind::Codec { encode: C::encode, decode: C::decode })
     }
 

@@ -1,6 +1,5 @@
 //! One table as all of a process's workers share it: its plan, and connections to read it by.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::connection::{Row, Target, sift};
@@ -24,10 +23,6 @@ pub(super) struct Binding {
     pub layout: Layout,
     /// If not, it is created when the job's sinks open.
     pub exists: bool,
-    /// The last epoch of which the database refused a row.
-    pub refused_in: AtomicU64,
-    /// The last epoch that this run has published. It moves after `refused_in`.
-    pub published: AtomicU64,
     target: Arc<Target>,
     readers: Vec<Mutex<Session>>,
 }
@@ -73,9 +68,7 @@ impl Binding {
         Ok(Self {
             target: Arc::new(plan.target(&layout)),
             plan: Arc::new(plan),
-            readers: (0..shared.workers.min(MOST_READERS)).map(reader).collect(),
-            refused_in: AtomicU64::new(0),
-            published: AtomicU64::new(0),
+            readers: (0..shared.threads.min(MOST_READERS)).map(reader).collect(),
             layout,
             exists,
         })

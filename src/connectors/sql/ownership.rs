@@ -1,7 +1,6 @@
 //! Decides whether a table's content fits this state, and what taking it over does.
 
 use super::markers::Owner;
-use super::part::Written;
 use super::plan::{Request, Role};
 use crate::connectors::marker::Marker;
 use crate::{Error, ExistingOutput, Result, SinkContext};
@@ -71,7 +70,8 @@ pub(super) fn plan_takeover(
 /// The last epoch whose rows the state knows to be in the table.
 fn last_published(context: &SinkContext) -> u64 {
     let manifest = &context.shared.start.manifest;
-    let written = manifest.steps.get(&context.step).map(Written::of).unwrap_or_default();
+    let written =
+        manifest.steps.get(&context.step).and_then(|step| step.written).unwrap_or_default();
     let is_pending = manifest.output.iter().any(|part| part.step == context.step);
     if is_pending { written.before } else { written.last }
 }

@@ -8,7 +8,7 @@ use super::connection::{Row, Target};
 use super::layout::Layout;
 use super::plan::Plan;
 use crate::commit::draft::Draft;
-use crate::commit::manifest::{PartRecord, Progress};
+use crate::commit::manifest::{PartRecord, Progress, Written};
 use crate::connectors::sink::decode_part;
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
@@ -55,20 +55,6 @@ pub(super) fn weigh<'a>(cells: impl IntoIterator<Item = &'a Value>) -> usize {
     cells.into_iter().map(|cell| size_of::<Value>() + heap(cell)).sum::<usize>() + 48
 }
 
-/// The last two epochs that had rows for a table. They tell if it has lost any of them.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Written {
-    pub last: u64,
-    pub before: u64,
-}
-
-impl Written {
-    pub fn of(progress: &Progress) -> Self {
-        let stored = progress.positions.as_ref();
-        stored.and_then(|json| Self::deserialize(json).ok()).unwrap_or_default()
-    }
-}
-
 /// Adds one worker's parts to the commits.
 pub(super) struct Sealer {
     /// Parts sealed in this epoch.
@@ -78,7 +64,7 @@ pub(super) struct Sealer {
 
 impl Sealer {
     pub fn new(progress: &Progress) -> Self {
-        Self { sealed: 0, written: Written::of(progress) }
+        Self { sealed: 0, written: progress.written.unwrap_or_default() }
     }
 
     pub fn has_parts(&self) -> bool {
@@ -111,10 +97,9 @@ impl Sealer {
         if std::mem::take(&mut self.sealed) > 0 {
             self.written.last = draft.epoch;
         }
-        let progress = draft.step(step.number);
-        let (own, peers) = (self.written, Written::of(progress));
-        let all = Written { last: own.last.max(peers.last), before: own.before.max(peers.before) };
-        progress.positions = Some(serde_json::to_value(all)?);
+        draft
+            .step(step.number)
+            .merge(Progress { written: Some(self.written), ..Progress::default() });
         Ok(())
     }
 }

@@ -1,7 +1,5 @@
 //! Writes each epoch's rows to a table in one transaction, which also moves the table's marker.
 
-use std::sync::atomic::Ordering::Release;
-
 use super::binding::Binding;
 use super::connection::Connection;
 use super::filling::Filling;
@@ -13,6 +11,7 @@ use super::plan::Request;
 use super::session::Session;
 use crate::commit::manifest::PartRecord;
 use crate::connectors::sink::Outlet;
+use crate::runtime::shared::lock;
 use crate::{Error, Guarantee, PartId, Result, SinkContext};
 
 pub(super) struct Publisher {
@@ -49,7 +48,6 @@ impl Publisher {
                 )),
             }
         })?;
-        let binding = Binding::of(shared, context.step, &self.request)?;
         if is_due {
             let mut filling = Filling::new(&mut self.session, context);
             for part in parts {
@@ -65,12 +63,11 @@ impl Publisher {
             if refused.is_empty() {
                 context.withdraw_refusals(id)?;
             } else {
-                binding.refused_in.store(epoch, Release);
+                lock(&shared.published).refusals.insert(context.step, epoch);
                 context.refuse(id, refused)?;
             }
             self.session.call(shared, |connection| connection.commit())?;
         }
-        binding.published.store(epoch, Release);
         self.claimed = Some((layout, after));
         Ok(())
     }

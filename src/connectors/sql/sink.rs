@@ -43,14 +43,14 @@ impl<T> TableSink<T> {
 }
 
 impl<T: Data> Writable<T, Table> for TableSink<T> {
-    fn attach(self, Attachment { job, name, node, edge, .. }: Attachment<'_, T>) {
+    fn attach(self, Attachment { job, name, node, edge, shape, .. }: Attachment<'_, T>) {
         let Self { table, role, deletion } = self;
         if role == Role::Append && !matches!(deletion, Deletion::Never) {
             let complaint =
                 format_args!("step {name:?} appends, so it cannot delete. Use an upsert");
             job.graph.borrow_mut().complain(complaint);
         }
-        let request = Request { table, role, row: Fields::of::<T>(), key: Fields::Unknown };
+        let request = Request { table, role, row: Fields::of_shape(&shape), key: Fields::Unknown };
         let publisher = Box::new(Publisher::new(request.clone()));
         job.graph.borrow_mut().outlets.push((name.into(), publisher));
         job.add_node(name, vec![node], move |opening| {

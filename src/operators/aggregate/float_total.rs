@@ -9,6 +9,7 @@ const DIGIT_BITS: usize = 32;
 const DIGITS: usize = 70;
 const FRACTION_BITS: usize = 52;
 
+/// An exact sum of floats.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FloatTotal {
     /// The digits in use, by place. Each has room for the carries of 2^42 terms.

@@ -2,10 +2,10 @@
 //!
 //! A tuple of aggregates is one too: `(count(), sum(|sale: &Sale| sale.cents))`.
 
-mod decimal_total;
-mod float_total;
+pub(crate) mod decimal_total;
+pub(crate) mod float_total;
 mod ranks;
-mod sums;
+pub(crate) mod sums;
 mod tuples;
 
 pub use ranks::{max, min, top_k};

@@ -12,14 +12,14 @@ use crate::{Data, Error, Result};
 /// The least of a value from each event. A NaN fails its event.
 pub fn min<T: 'static, V: Data + PartialOrd>(
     value_of: impl Fn(&T) -> V + 'static,
-) -> impl Aggregate<T, Output = V> {
+) -> impl Aggregate<T, Accumulator = Option<V>, Output = V> {
     Extreme { value_of, wins: Ordering::Less, values: PhantomData }
 }
 
 /// The greatest of a value from each event. A NaN fails its event.
 pub fn max<T: 'static, V: Data + PartialOrd>(
     value_of: impl Fn(&T) -> V + 'static,
-) -> impl Aggregate<T, Output = V> {
+) -> impl Aggregate<T, Accumulator = Option<V>, Output = V> {
     Extreme { value_of, wins: Ordering::Greater, values: PhantomData }
 }
 
@@ -29,7 +29,7 @@ pub fn max<T: 'static, V: Data + PartialOrd>(
 pub fn top_k<T: 'static, V: Data + PartialOrd>(
     k: usize,
     value_of: impl Fn(&T) -> V + 'static,
-) -> impl Aggregate<T, Output = Vec<V>> {
+) -> impl Aggregate<T, Accumulator = Vec<V>, Output = Vec<V>> {
     Top { value_of, k, values: PhantomData }
 }
 

@@ -42,11 +42,14 @@ pub trait Averageable: Summable {
     fn approximate(total: &Self::Total) -> Option<f64>;
 }
 
-/// Seals [`Summable`], as nothing outside can name it.
+/// Seals [`Summable`], as it is no part of the public API.
 pub trait Exact: Data {
+    /// A running total.
     type Total: Data + Default;
 
+    /// Adds a number.
     fn add_to(self, total: &mut Self::Total);
+    /// Adds another total.
     fn merge(total: &mut Self::Total, other: &Self::Total);
     /// `None` if the total does not fit.
     fn narrow(total: &Self::Total) -> Option<Self>;

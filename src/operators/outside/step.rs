@@ -83,6 +83,9 @@ impl<T: Data, U: Data> OutsideNode<T, U> {
         let inline = shared.environment.seed.is_some();
         let queue = Queue::open(opening.journal(HELD_EVENTS)?)?;
         edges.hold.set(queue.earliest());
+        // Processes share the limit out, and each needs at least one call to get anywhere.
+        let (process, processes) = (step.worker / shared.threads, shared.workers / shared.threads);
+        let concurrency = ((policy.concurrency + process) / processes).max(1);
         Ok(Self {
             policy,
             call,
@@ -92,7 +95,7 @@ impl<T: Data, U: Data> OutsideNode<T, U> {
             ready: BTreeSet::new(),
             resting: BTreeSet::new(),
             running: Vec::new(),
-            runner: shared.for_step(step.number, || Runner::new(policy.concurrency, inline))?,
+            runner: shared.for_step(step.number, || Runner::new(concurrency, inline))?,
             arrived: opening.progress.latest.unwrap_or(Time::MIN),
             last_input: shared.environment.clock.now(),
             passed: opening.progress.watermark.unwrap_or(Time::MIN),

@@ -17,7 +17,7 @@ const MOST_EXACT: usize = 1024;
 /// The count is exact up to 1,024. Beyond, its standard error is 0.8%, in 16 KiB.
 pub fn distinct_count<T, I: Serialize>(
     item_of: impl Fn(&T) -> I + 'static,
-) -> impl Aggregate<T, Output = u64> {
+) -> impl Aggregate<T, Accumulator = Seen, Output = u64> {
     Distinct { item_of, hash: StableHash::new("distinct") }
 }
 
@@ -26,8 +26,9 @@ struct Distinct<F> {
     hash: StableHash,
 }
 
+/// What a distinct count has seen.
 #[derive(Clone, Serialize, Deserialize)]
-enum Seen {
+pub enum Seen {
     /// In ascending order.
     Hashes(Vec<u64>),
     /// For each register, the highest rank: one more than a hash's leading zeros after its index.

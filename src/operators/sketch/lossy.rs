@@ -29,7 +29,7 @@ pub struct Frequent<I> {
 pub fn lossy_counts<T, I: Data + Ord>(
     epsilon: f64,
     item_of: impl Fn(&T) -> I + 'static,
-) -> Result<impl Aggregate<T, Output = Vec<Frequent<I>>>> {
+) -> Result<impl Aggregate<T, Accumulator = Counts<I>, Output = Vec<Frequent<I>>>> {
     if !(epsilon > 0.0 && epsilon < 1.0) {
         return Err(Error::usage(format_args!(
             "lossy counting needs an epsilon between 0 and 1, such as 0.001, and not {epsilon}"
@@ -45,8 +45,9 @@ struct Lossy<F, I> {
     items: PhantomData<I>,
 }
 
+/// What lossy counting keeps.
 #[derive(Clone, Serialize, Deserialize)]
-struct Counts<I: Ord> {
+pub struct Counts<I: Ord> {
     events: u64,
     /// The most times that an item without an entry has occurred.
     floor: u64,

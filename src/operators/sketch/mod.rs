@@ -3,9 +3,9 @@
 //!
 //! To sample users and not events, see [`Stream::sample_by`](crate::Stream::sample_by).
 
-mod distinct;
+pub(crate) mod distinct;
 mod hash;
-mod lossy;
+pub(crate) mod lossy;
 mod quantiles;
 mod sample;
 

@@ -19,7 +19,7 @@ const DROPPED_BITS: u32 = 45;
 pub fn quantiles<T, F: Fn(&T) -> f64 + 'static>(
     shares: &[f64],
     value_of: F,
-) -> Result<impl Aggregate<T, Output = Vec<f64>> + use<T, F>> {
+) -> Result<impl Aggregate<T, Accumulator = BTreeMap<i32, u64>, Output = Vec<f64>> + use<T, F>> {
     match shares.iter().find(|share| !(0.0..=1.0).contains(*share)) {
         Some(share) => Err(Error::usage(format_args!(
             "the quantile {share} is not from 0 to 1. For the 99th percentile, pass 0.99"

@@ -42,7 +42,7 @@ impl<T: Data> Stream<T> {
 pub fn reservoir<T: Data, I: Serialize>(
     size: usize,
     identity_of: impl Fn(&T) -> I + 'static,
-) -> impl Aggregate<T, Output = Vec<T>> {
+) -> impl Aggregate<T, Accumulator = BTreeMap<u64, T>, Output = Vec<T>> {
     Reservoir { size, identity_of, hash: StableHash::new("reservoir") }
 }
 

@@ -6,6 +6,7 @@ mod encoding;
 pub(crate) mod json;
 mod lone;
 mod numbers;
+mod packed;
 pub(crate) mod problem;
 mod row;
 mod table;
@@ -20,6 +21,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::cutting::Layout;
 use crate::cutting::lines::{self, Extent, Scan};
@@ -31,6 +33,7 @@ pub(crate) use cells::{Cells, columns_for};
 pub(crate) use encoding::decode_record;
 pub use lone::JsonReader;
 use numbers::Mark;
+pub use packed::Unpacker;
 use problem::{Kind, Problem};
 use table::TableReader;
 #[cfg(feature = "parquet")]
@@ -51,6 +54,7 @@ pub struct Chunk {
     pub(crate) body: Body,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Body {
     /// Lines, or rows of a table.
     Records,
@@ -62,17 +66,18 @@ pub(crate) enum Body {
     Flawed(Flaw),
     /// Rows of a Parquet file, which are not in the buffer. `lines` holds their numbers.
     #[cfg(feature = "parquet")]
+    #[serde(skip)]
     Rows(crate::parquet::Rows),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Located {
     pub range: Range<usize>,
     pub number: u64,
     pub line: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Flaw {
     TooLong {
         number: u64,

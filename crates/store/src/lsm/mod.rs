@@ -4,6 +4,7 @@
 mod bridge;
 mod budget;
 mod driver;
+mod foreign;
 mod health;
 mod scheduler;
 mod versions;
@@ -17,6 +18,7 @@ use bridge::Bridge;
 use budget::Budget;
 use bytes::Bytes;
 use driver::{Clock, Driver, Lane};
+use foreign::DropForeign;
 pub(crate) use health::Health;
 use parking_lot::Mutex;
 use scheduler::Scheduler;
@@ -71,7 +73,7 @@ impl Lsm {
             bridge.versions.lock().create(&manifest_path(1), contents.manifest);
             time = contents.clock;
         }
-        let run = ledger.begin_run()?;
+        let run = ledger.begin_run(options.groups.0 as u8)?;
         let budget = Budget(options.memory);
         let store: Arc<dyn ObjectStore> = Arc::new(bridge.clone());
         let driver = Driver::start(options.seed.is_some(), health, objects.describe("store"))?;
@@ -80,9 +82,13 @@ impl Lsm {
             Lane::Background,
             Box::pin(async {
                 let clock = Arc::new(Clock::after(time));
-                let compactor = CompactorBuilder::new(DATABASE, store.clone())
+                let mut compactor = CompactorBuilder::new(DATABASE, store.clone())
                     .with_options(budget.compactor())
                     .with_scheduler_supplier(Arc::new(Scheduler::default()));
+                if options.groups != (0, u16::MAX) {
+                    let filter = Arc::new(DropForeign(options.groups));
+                    compactor = compactor.with_compaction_filter_supplier(filter);
+                }
                 let mut db = Db::builder(DATABASE, store.clone())
                     .with_settings(budget.settings())
                     .with_system_clock(clock.clone())

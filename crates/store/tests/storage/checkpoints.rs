@@ -83,7 +83,7 @@ fn a_copied_folder_opens_from_a_checkpoint_in_json() {
         copy.put(&name, vec![disk.read(&Path::new("/state").join(&name)).unwrap()]).unwrap();
     }
     let from: Checkpoint = serde_json::from_str(&json).unwrap();
-    let options = StoreOptions { memory: 64 * MIB, seed: None };
+    let options = StoreOptions::new(64 * MIB, None);
     assert_holds(&Store::open(&copy, Some(from), options).unwrap(), &model, 2000);
 }
 
@@ -92,7 +92,7 @@ fn a_closed_store_refuses_work_and_lets_go_of_its_disk() {
     for seed in [Some(1), None] {
         let disk = Arc::new(MemoryDisk::default());
         let objects = Objects::folder(disk.clone(), Path::new("state")).unwrap();
-        let store = Store::open(&objects, None, StoreOptions { memory: MIB, seed }).unwrap();
+        let store = Store::open(&objects, None, StoreOptions::new(MIB, seed)).unwrap();
         churn(&store, &mut Rng::with_seed(1), &mut Model::new(), 2000);
         let (mut scan, pending) =
             (store.scan(&[], END).unwrap(), store.begin_checkpoint().unwrap());

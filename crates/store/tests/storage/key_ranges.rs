@@ -1,68 +1,56 @@
-//! What rescaling needs of SlateDB: key ranges split and merge without a table being rewritten,
-//! and a database has one writer.
+//! Several stores go on from one checkpoint, each with a part of its keys.
 
-use futures::TryStreamExt;
-use slatedb::bytes::Bytes;
-use slatedb::config::{CheckpointOptions, CheckpointScope};
-use slatedb::object_store::{ObjectStore, memory::InMemory};
-use slatedb::{CloneSourceSpec, Db, Settings, admin::Admin};
-use std::ops::Bound::{Excluded, Included};
-use std::sync::Arc;
+use crate::model::*;
+use fastrand::Rng;
+use forebay_store::{Checkpoint, Legacy, MemoryDisk, Rows, Store, StoreOptions};
+use std::collections::BTreeSet;
 
-async fn open(path: &str, objects: &Arc<dyn ObjectStore>) -> Db {
-    let settings = Settings { wal_enabled: false, compactor_options: None, ..Settings::default() };
-    Db::builder(path, objects.clone()).with_settings(settings).build().await.unwrap()
+const HALVES: [(u16, u16); 2] = [(0, 2), (3, 6)];
+
+fn open_part(disk: &MemoryDisk, from: &Checkpoint, groups: (u16, u16)) -> Store {
+    let options = StoreOptions { groups, ..StoreOptions::new(MIB, Some(9)) };
+    Store::open(&objects(disk), Some(from.clone()), options).unwrap()
 }
 
-async fn source(path: &str, db: &Db) -> CloneSourceSpec {
-    let options = CheckpointOptions::default();
-    let checkpoint = db.create_checkpoint(CheckpointScope::All, &options).await.unwrap();
-    CloneSourceSpec::with_checkpoint(path, checkpoint.id)
+fn part_of(model: &Model, (first, last): (u16, u16)) -> Model {
+    let range = first.to_be_bytes().to_vec()..(last + 1).to_be_bytes().to_vec();
+    model.range(range).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-async fn rows(db: &Db) -> Vec<(u8, u8)> {
-    let (mut scan, mut rows) = (db.scan(..).await.unwrap(), Vec::new());
-    while let Some(row) = scan.next().await.unwrap() {
-        rows.push((row.key[0], row.value[0]));
-    }
-    rows
-}
+#[test]
+fn one_half_merges_away_the_tables_that_the_other_still_reads() {
+    let (disk, mut model) = (MemoryDisk::default(), Model::new());
+    let whole = open(&disk, None, Some(1));
+    churn(&whole, &mut Rng::with_seed(1), &mut model, 2000);
+    let from = checkpoint(&whole).unwrap();
+    whole.retain(std::slice::from_ref(&from)).unwrap();
+    whole.close().unwrap();
+    let inherited = tables(&disk);
 
-#[tokio::test(start_paused = true)]
-async fn key_ranges_split_and_merge_without_a_rewrite() {
-    let objects: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
-    let whole = open("whole", &objects).await;
-    for group in 0..4 {
-        whole.put([group], [0]).await.unwrap();
-    }
-    let whole = source("whole", &whole).await;
+    let mut legacy = Legacy::survey(&objects(&disk)).unwrap();
+    let stores = HALVES.map(|groups| open_part(&disk, &from, groups));
+    let mut models = HALVES.map(|groups| part_of(&model, groups));
+    let mut rewrite = |half: usize, models: &mut [Model; 2]| {
+        for round in 0..200u8 {
+            let mut rows = Rows::default();
+            for (key, value) in &mut models[half] {
+                *value = vec![round; 30];
+                rows.put(key, value);
+            }
+            stores[half].write(&rows).unwrap();
+            let live = stores.each_ref().map(|store| checkpoint(store).unwrap());
+            let in_use = BTreeSet::from_iter(stores.iter().flat_map(Store::inherited));
+            stores.iter().for_each(|store| store.retain(&live).unwrap());
+            legacy.sweep(&live, &in_use).unwrap();
+        }
+    };
 
-    let mut halves = Vec::new();
-    for (path, start) in [("low", 0), ("high", 2)] {
-        let range = (Included(Bytes::from(vec![start])), Excluded(Bytes::from(vec![start + 2])));
-        let admin = Admin::builder(path, objects.clone()).build();
-        let clone = admin.create_clone_builder_from_source(whole.clone());
-        clone.with_projection_range(Some(range)).build().await.unwrap();
-        let half = open(path, &objects).await;
-        assert_eq!(rows(&half).await, [(start, 0), (start + 1, 0)]);
-        half.put([start], [1]).await.unwrap();
-        halves.push(source(path, &half).await);
-    }
+    rewrite(0, &mut models);
+    assert_eq!(scanned(&stores[0], &[], END).unwrap(), models[0], "foreign rows are dropped");
+    assert_eq!(scanned(&stores[1], &[0, 3], END).unwrap(), models[1]);
+    assert!(tables(&disk).iter().any(|table| inherited.contains(table)));
 
-    let admin = Admin::builder("merged", objects.clone()).build();
-    let union = admin.create_clone_builder_from_source(halves[0].clone());
-    union.with_source(halves[1].clone()).build().await.unwrap();
-    assert_eq!(rows(&open("merged", &objects).await).await, [(0, 1), (1, 0), (2, 1), (3, 0)]);
-
-    let files: Vec<_> = objects.list(None).try_collect().await.unwrap();
-    let tables = files.iter().filter(|file| file.location.as_ref().contains("/compacted/"));
-    assert_eq!(tables.count(), 3, "one for the first rows and one for each half's change");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_second_writer_fences_the_first() {
-    let objects: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
-    let (first, second) = (open("db", &objects).await, open("db", &objects).await);
-    assert!(first.put([1], [1]).await.is_err() || first.flush().await.is_err());
-    assert_eq!(rows(&second).await, []);
+    rewrite(1, &mut models);
+    assert_eq!(scanned(&stores[1], &[], END).unwrap(), models[1]);
+    assert!(tables(&disk).iter().all(|table| !inherited.contains(table)));
 }

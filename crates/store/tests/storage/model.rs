@@ -1,8 +1,8 @@
 //! Random changes, made to a store and to a `BTreeMap` alike.
 
 use fastrand::Rng;
-use forebay_store::{Checkpoint, Error, MemoryDisk, Objects, Rows, Store, StoreOptions};
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use forebay_store::{Checkpoint, Error, Legacy, MemoryDisk, Objects, Rows, Store, StoreOptions};
+use std::{cell::RefCell, collections::BTreeMap, ops::Deref, path::Path, sync::Arc};
 
 pub type Model = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -13,8 +13,30 @@ pub fn objects(disk: &MemoryDisk) -> Objects {
     Objects::folder(Arc::new(disk.clone()), Path::new("/state")).unwrap()
 }
 
-pub fn open(disk: &MemoryDisk, from: Option<&Checkpoint>, seed: Option<u64>) -> Store {
-    Store::open(&objects(disk), from.cloned(), StoreOptions { memory: MIB, seed }).unwrap()
+/// The only store of a run, which therefore cleans up after earlier runs too.
+pub struct Sole(Store, pub RefCell<Result<Legacy, Error>>);
+
+impl Sole {
+    pub fn retain(&self, live: &[Checkpoint]) -> Result<(), Error> {
+        self.0.retain(live)?;
+        let in_use = self.inherited().into_iter().collect();
+        let mut legacy = self.1.borrow_mut();
+        let swept = legacy.as_mut().map_err(|error| error.clone())?.sweep(live, &in_use);
+        swept.inspect_err(|error| *legacy = Err(error.clone()))
+    }
+}
+
+impl Deref for Sole {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.0
+    }
+}
+
+pub fn open(disk: &MemoryDisk, from: Option<&Checkpoint>, seed: Option<u64>) -> Sole {
+    let store = Store::open(&objects(disk), from.cloned(), StoreOptions::new(MIB, seed)).unwrap();
+    Sole(store, RefCell::new(Legacy::survey(&objects(disk))))
 }
 
 /// Keys of many lengths, some of which start with others.

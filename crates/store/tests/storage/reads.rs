@@ -27,7 +27,7 @@ fn reads_match_a_map_through_flushes_and_merges() {
 
 #[test]
 fn reads_match_a_map_when_no_filter_or_index_fits_in_memory() {
-    let options = StoreOptions { memory: 0, seed: Some(1) };
+    let options = StoreOptions::new(0, Some(1));
     let store = Store::open(&objects(&MemoryDisk::default()), None, options).unwrap();
     let mut model = Model::new();
     churn(&store, &mut Rng::with_seed(1), &mut model, 5000);
@@ -38,7 +38,7 @@ fn reads_match_a_map_when_no_filter_or_index_fits_in_memory() {
 fn threads_read_their_own_writes_while_commits_free_tables() {
     let folder = tempfile::tempdir().unwrap();
     let objects = Objects::folder(Arc::new(OsDisk), folder.path()).unwrap();
-    let options = StoreOptions { memory: MIB, seed: None };
+    let options = StoreOptions::new(MIB, None);
     let store = Store::open(&objects, None, options).unwrap();
     let work = |worker: u32| {
         let numbers = || (0..1000).map(|nth| 3 * nth + worker);
@@ -143,7 +143,7 @@ fn lookups_match_a_map_when_filters_are_folded_to_fit() {
     churn(&store, &mut Rng::with_seed(1), &mut model, 9000);
     let last = checkpoint(&store).unwrap();
     for memory in [10_000, 25_000, 35_000, 50_000, 80_000] {
-        let options = StoreOptions { memory, seed: Some(1) };
+        let options = StoreOptions::new(memory, Some(1));
         let store = Store::open(&objects(&disk), Some(last.clone()), options).unwrap();
         assert!(looked_up(&store, 0..9000).unwrap() == model);
     }

@@ -1,13 +1,13 @@
 //! Reads the native encoding. No stored length is trusted before its bytes are seen.
 
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::tag;
 use crate::error::{cut_short, damaged};
 use crate::exact::{self, Scalar};
 use crate::nesting::Nesting;
-use crate::{Decimal, Error, Time, Uuid, Value, take_varint};
+use crate::{Decimal, Error, Time, Uuid, Value, WITH_LABEL, take_varint};
 
 pub(super) struct Decoder<'de> {
     input: &'de [u8],
@@ -102,11 +102,38 @@ impl<'de> Decoder<'de> {
         }
     }
 
+    /// The text after a label's tag.
+    #[inline]
+    fn label(&mut self) -> Result<&'de str, Error> {
+        match self.array()? {
+            [tag @ (tag::SHORT_TEXT..=tag::LAST_SHORT_TEXT | tag::TEXT)] => self.text(tag),
+            _ => Err(damaged("a label is not text")),
+        }
+    }
+
+    #[inline]
+    fn visit_with_label<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Error> {
+        let label = match self.peek()? {
+            tag::TIME => exact::TIME,
+            tag::DECIMAL => exact::DECIMAL,
+            tag::UUID => exact::UUID,
+            _ if self.eat(tag::LABEL) => self.label()?,
+            _ => return self.deserialize_any(visitor),
+        };
+        self.nested(|decoder| {
+            visitor.visit_enum(MapAccessDeserializer::new(Labelled(label, decoder)))
+        })
+    }
+
     /// The rarer tags, kept apart so that the common ones inline and recursion uses little stack.
     #[inline(never)]
     fn visit_rare<V: Visitor<'de>>(&mut self, tag: u8, visitor: V) -> Result<V::Value, Error> {
         match tag {
             tag::NULL => visitor.visit_unit(),
+            tag::LABEL => {
+                self.label()?;
+                self.nested(|decoder| decoder.deserialize_any(visitor))
+            }
             tag::FALSE | tag::TRUE => visitor.visit_bool(tag == tag::TRUE),
             tag::NEGATIVE => match i64::try_from(take_varint(&mut self.input)?) {
                 Ok(complement) => visitor.visit_i64(!complement),
@@ -162,6 +189,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         if exact::is_reserved(name) {
             let [tag] = self.array()?;
             Scalar::visit_named(self.scalar(tag)?, name, visitor)
+        } else if name == WITH_LABEL {
+            self.visit_with_label(visitor)
         } else if name == exact::RAW_JSON {
             // It asks as a newtype, but was written as a struct.
             self.deserialize_any(visitor)
@@ -186,6 +215,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
                 self.eat(tag::MAP);
                 self.contents(|map| visitor.visit_enum(MapAccessDeserializer::new(map)))
             }
+            tag::LABEL => {
+                self.eat(tag::LABEL);
+                self.label()?;
+                self.nested(|decoder| decoder.deserialize_enum("", &[], visitor))
+            }
             _ => self.deserialize_any(visitor),
         }
     }
@@ -193,6 +227,26 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
         unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+/// A label and its value, as the one entry of a map.
+struct Labelled<'a, 'de>(&'de str, &'a mut Decoder<'de>);
+
+impl<'de> MapAccess<'de> for Labelled<'_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        seed.deserialize(BorrowedStrDeserializer::new(self.0)).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(&mut *self.1)
     }
 }
 

@@ -5,6 +5,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::tag;
 use crate::compound::{Compound, compound_types, serialize_as_compound, serialize_by_analogy};
 use crate::exact::{self, Scalar};
+use crate::label::is_label;
 use crate::nesting::Nesting;
 use crate::{Error, put_varint};
 
@@ -175,6 +176,10 @@ impl<'a, 'o> Serializer for &'a mut Encoder<'o> {
     ) -> Result<(), Error> {
         if exact::is_reserved(name) {
             self.put_scalar(exact::capture(name, value)?)
+        } else if is_label(name) {
+            self.out.push(tag::LABEL);
+            self.serialize_str(&name[1..])?;
+            self.nested(value)
         } else {
             self.nested(value)
         }

@@ -36,6 +36,8 @@ mod tag {
     pub(super) const LIST: u8 = 0xcf;
     pub(super) const MAP: u8 = 0xd0;
     pub(super) const END: u8 = 0xd1;
+    /// Text, and then the value that it labels.
+    pub(super) const LABEL: u8 = 0xd2;
 }
 
 /// Appends `value` in the native encoding. On an error, `out` is left as it was.

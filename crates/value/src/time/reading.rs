@@ -88,7 +88,7 @@ impl TimeReading {
 
     /// Reads a value that the input itself marks as a whole number.
     #[inline]
-    pub(super) fn integer(&self, number: i64) -> Result<Time, Error> {
+    pub fn integer(&self, number: i64) -> Result<Time, Error> {
         let unit = match self.format {
             Format::Usual => MICROS_PER_MILLI,
             Format::Unix(unit) => unit,

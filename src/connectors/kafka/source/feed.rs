@@ -12,7 +12,7 @@ use super::piece::{Decoder, Fetched};
 use super::places::{Place, Places, replaced};
 use super::watcher::Watcher;
 use super::{KafkaSource, OnGap, Shape, Start};
-use crate::connectors::feed::{Change, Feed, OnCommit, Take};
+use crate::connectors::feed::{Change, Feed, OnCommit, Take, Unpack};
 use crate::connectors::kafka::address::Address;
 use crate::connectors::kafka::probe::Probe;
 use crate::connectors::source::stored_positions;
@@ -57,6 +57,16 @@ impl<T, E> KafkaFeed<T, E> {
     }
 }
 
+fn decoder_for<T: Data, E>(
+    source: &mut KafkaSource<T, E>,
+    step: &Step,
+) -> Result<(Address, Decoder<T, E>)> {
+    let (address, format) = source.settle()?;
+    let json = JsonReader::new(step.shared.settings.reading.clone()).map_err(Error::usage)?;
+    let decoder = Decoder { topic: address.topic.clone(), format, json, shape: source.shape };
+    Ok((address, decoder))
+}
+
 fn not_open() -> Error {
     Error::usage("the topic was not opened")
 }
@@ -69,9 +79,7 @@ impl<T: Data, E: Data> Feed<E> for KafkaFeed<T, E> {
         step: &Step,
     ) -> Result<()> {
         let mut source = self.stated.take().ok_or_else(not_open)?;
-        let (address, format) = source.settle()?;
-        let json = JsonReader::new(step.shared.settings.reading.clone()).map_err(Error::usage)?;
-        let decoder = Decoder { topic: address.topic.clone(), format, json, shape: source.shape };
+        let (address, decoder) = decoder_for(&mut source, step)?;
         let stored = stored.map(stored_positions).transpose()?;
         let reader = Reader::open(address, stored, (&source.start, source.on_gap, at_end), step)?;
         self.open = Some((reader, Arc::new(decoder)));
@@ -90,8 +98,21 @@ impl<T: Data, E: Data> Feed<E> for KafkaFeed<T, E> {
         if fetched.len() == 0 {
             return Ok(reader.standing(partition as usize));
         }
+        if step.shared.processes.is_some() {
+            let mut bytes = Vec::new();
+            forebay_value::encode(&fetched, &mut bytes)?;
+            return Ok(Take::Packed(bytes));
+        }
         let decoder = decoder.clone();
         Ok(Take::Piece(Box::new(move |out| decoder.decode(partition, fetched, out))))
+    }
+
+    fn unpacker(&mut self, step: &Step) -> Result<Option<Unpack<E>>> {
+        let (_, decoder) = decoder_for(self.stated.as_mut().ok_or_else(not_open)?, step)?;
+        Ok(Some(Box::new(move |partition, bytes, out, _| {
+            decoder.decode(partition, forebay_value::decode(&bytes)?, out);
+            Ok(())
+        })))
     }
 
     fn positions(&self) -> Result<serde_json::Value> {

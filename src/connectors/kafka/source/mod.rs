@@ -59,6 +59,14 @@ enum Shape<T, E> {
     Message(fn(Message<T>) -> E),
 }
 
+impl<T, E> Clone for Shape<T, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, E> Copy for Shape<T, E> {}
+
 impl<T: Data> KafkaSource<T> {
     /// The topic at `kafka://host:port/topic`. The URL's settings override those made here.
     pub fn new(url: impl Into<String>) -> Self {
@@ -79,6 +87,12 @@ impl<T: Data> KafkaSource<T> {
     pub fn messages(self) -> KafkaSource<T, Message<T>> {
         let Self { stated, format, start, on_gap, .. } = self;
         KafkaSource { stated, format, start, on_gap, shape: Shape::Message(|message| message) }
+    }
+
+    /// For other languages: whole records, as events of the values' own type.
+    #[doc(hidden)]
+    pub fn messages_as(self, make: fn(Message<T>) -> T) -> Self {
+        Self { shape: Shape::Message(make), ..self }
     }
 }
 
@@ -115,7 +129,7 @@ impl<T: Data, E> KafkaSource<T, E> {
         self.on_gap = address.choose("on-gap", &gaps)?.unwrap_or(self.on_gap);
         // A settings file may serve the sink too.
         address.take("transactional.id");
-        let format = Format::choose(&mut address, self.format.take())?;
+        let format = Format::choose(&mut address, self.format.clone())?;
         Ok((address, format))
     }
 }

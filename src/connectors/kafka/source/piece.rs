@@ -1,36 +1,33 @@
 //! Records copied out of librdkafka under the source's lock, and decoded outside it.
 
-use std::ops::Range;
-
 use forebay_files::JsonReader;
 use forebay_value::{Time, hash_key};
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Headers};
+use serde::{Deserialize, Serialize};
 
 use super::Shape;
 use crate::connectors::feed::Unreadable;
 use crate::connectors::kafka::{Format, Message};
 use crate::runtime::guard::guard_plainly;
-use crate::{Data, Error, Records, Result};
+use crate::{Data, Records, Result};
 
 const LARGEST_PIECE: usize = 512 << 10;
 /// In records, under load.
 const USUAL_PIECE: usize = 512;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Fetched {
+    #[serde(with = "serde_bytes")]
     values: Vec<u8>,
     entries: Vec<Entry>,
     /// One for each entry, if the job wants whole records.
-    envelopes: Vec<Result<Message<()>>>,
+    envelopes: Vec<Result<Message<()>, String>>,
     envelope_bytes: usize,
 }
 
-struct Entry {
-    offset: u64,
-    timestamp: Option<i64>,
-    value: Option<Range<usize>>,
-}
+/// An offset, a timestamp, and where the value starts and ends.
+type Entry = (u64, Option<i64>, Option<(usize, usize)>);
 
 impl Fetched {
     pub fn len(&self) -> usize {
@@ -50,10 +47,10 @@ impl Fetched {
         let start = self.values.len();
         let value = record.payload().map(|value| {
             self.values.extend_from_slice(value);
-            start..self.values.len()
+            (start, self.values.len())
         });
         let (offset, timestamp) = (record.offset() as u64, record.timestamp().to_millis());
-        self.entries.push(Entry { offset, timestamp, value });
+        self.entries.push((offset, timestamp, value));
         if whole {
             let envelope = envelope(record);
             let headers = envelope.iter().flat_map(|envelope| &envelope.headers);
@@ -66,9 +63,9 @@ impl Fetched {
 
     /// The last record's offset and fingerprint.
     pub fn last(&self) -> Option<(u64, u64)> {
-        let entry = self.entries.last()?;
-        let value = entry.value.clone().map(|range| &self.values[range]);
-        Some((entry.offset, fingerprint(value, entry.timestamp)))
+        let (offset, timestamp, value) = *self.entries.last()?;
+        let value = value.map(|(start, end)| &self.values[start..end]);
+        Some((offset, fingerprint(value, timestamp)))
     }
 }
 
@@ -76,13 +73,13 @@ pub(super) fn fingerprint(value: Option<&[u8]>, timestamp: Option<i64>) -> u64 {
     value.map_or(0, hash_key) ^ timestamp.unwrap_or(0).cast_unsigned()
 }
 
-fn envelope(record: &BorrowedMessage<'_>) -> Result<Message<()>> {
+fn envelope(record: &BorrowedMessage<'_>) -> Result<Message<()>, String> {
     // The client panics on such a name.
     let headers = guard_plainly(|| {
         let headers = record.headers().into_iter().flat_map(Headers::iter);
         Ok(headers.map(|header| (header.key.into(), header.value.map(Vec::from))).collect())
     });
-    let headers = headers.map_err(|_| Error::new("a header's name is not UTF-8"))?;
+    let headers = headers.map_err(|_| "a header's name is not UTF-8")?;
     Ok(Message { key: record.key().map(Vec::from), headers, ..Message::blank() })
 }
 
@@ -98,13 +95,15 @@ impl<T: Data, E> Decoder<T, E> {
         out.reserve(fetched.len());
         let mut envelopes = fetched.envelopes.into_iter();
         self.json.scope(|| {
-            for Entry { offset, timestamp, value } in fetched.entries {
-                let (bytes, timestamp) =
-                    (value.map(|range| &fetched.values[range]), timestamp.map(Time::from_millis));
+            for (offset, timestamp, value) in fetched.entries {
+                let (bytes, timestamp) = (
+                    value.map(|(start, end)| &fetched.values[start..end]),
+                    timestamp.map(Time::from_millis),
+                );
                 let value = bytes.map(|bytes| self.format.decode(bytes, &self.json)).transpose();
                 let event = match (&self.shape, envelopes.next()) {
                     (Shape::Value(make), _) => value.map(|value| value.map(make)),
-                    (Shape::Message(_), Some(Err(error))) => Err((error.to_string(), None)),
+                    (Shape::Message(_), Some(Err(error))) => Err((error, None)),
                     (Shape::Message(make), envelope) => value.map(|value| {
                         let Message { key, headers, .. } =
                             envelope.and_then(Result::ok).unwrap_or_else(Message::blank);

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Acquire;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use crate::connectors::sql::binding::{Binding, Found, patiently};
 use crate::connectors::sql::connection::Row;
 use crate::connectors::sql::part::weigh;
 use crate::connectors::sql::plan::Plan;
+use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
 use crate::state::journal::Durable;
 use crate::testing::tables::StandIn;
@@ -71,21 +71,21 @@ impl Cache {
     /// Under `divert`, the table may refuse rows of the last epoch, and no call may build on those.
     /// So this waits until that is known, and then forgets the rows if any were refused.
     pub fn await_refusals(&mut self) -> Result<()> {
-        let (Origin::Database(binding), Some(pending)) = (&self.origin, &mut self.pending) else {
+        let (Origin::Database(_), Some(pending)) = (&self.origin, &mut self.pending) else {
             return Ok(());
         };
         let (shared, epoch) = (&self.step.shared, pending.last_with_rows());
         if !self.step.diverts() || epoch <= pending.published {
             return Ok(());
         }
-        while binding.published.load(Acquire) < epoch {
+        while lock(&shared.published).epoch < epoch {
             if shared.has_failed() {
                 return Err(Error::echo());
             }
             shared.off_the_clock(|| shared.environment.clock.sleep(Duration::from_millis(1)));
         }
         pending.published = epoch;
-        if binding.refused_in.load(Acquire) == epoch {
+        if lock(&shared.published).refusals.get(&self.step.number) == Some(&epoch) {
             (self.entries, self.heap_bytes) = Default::default();
         }
         Ok(())

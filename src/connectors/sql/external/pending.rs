@@ -120,7 +120,7 @@ impl Pending {
         let (keys, mut found) = (Vec::from_iter(keys.iter().map(in_store)), Vec::new());
         let keys = Vec::from_iter(keys.iter().map(Vec::as_slice));
         let mut keep = |index: usize, value: &[u8]| found.push((index, value.to_vec()));
-        self.spilled.backing.store.get_many(&keys, &mut keep).map_err(Error::state)?;
+        self.spilled.backing.store.get_many(&keys, &mut keep)?;
         let mut rows = Vec::new();
         for (index, value) in found {
             let mut value = &value[..];

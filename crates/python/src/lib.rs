@@ -1,0 +1,34 @@
+//! The native half of the Python package: `forebay._native`. The other half is in `python/`.
+
+mod arrow;
+mod calls;
+mod connectors;
+mod datum;
+mod errors;
+mod gil;
+mod python;
+mod rig;
+mod running;
+mod steps;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::arrow::arrow_columns;
+    #[pymodule_export]
+    use crate::calls::{
+        Batch, BroadcastState, Context, ListState, MapState, TableRow, ValueState, WindowEvents,
+        WorkerList,
+    };
+    #[pymodule_export]
+    use crate::connectors::{Collected, RecordType};
+    #[pymodule_export]
+    use crate::rig::Rig;
+    #[pymodule_export]
+    use crate::running::{Control, Settings, Summary, parse_duration, run};
+    #[pymodule_export]
+    use crate::steps::{Builder, Reply};
+}

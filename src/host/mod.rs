@@ -1,0 +1,26 @@
+//! What Forebay's own bindings to other languages need beyond the public API.
+//!
+//! It is no part of that API: each binding is built with exactly one version of this crate.
+
+mod program;
+mod states;
+mod streams;
+
+pub use program::{Seat, announced, parse_flags, run_here, standard_help, stated_workers};
+pub use states::{Named, NamedKind, NamedStates};
+pub use streams::{Around, around, convert, diverts, room, time_reading, write_shaped};
+
+pub use crate::connectors::feed::BoxedFeed;
+pub use crate::operators::aggregate::{
+    decimal_total::DecimalTotal, float_total::FloatTotal, sums::Exact,
+};
+pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts};
+pub use crate::runtime::guard::{abandon, fail};
+pub use crate::runtime::interpreter::release_soon;
+
+use crate::{Error, ErrorKind};
+
+/// An error of any kind.
+pub fn error_of(kind: ErrorKind, message: impl std::fmt::Display) -> Error {
+    Error::of(kind, message)
+}
