@@ -1,0 +1,45 @@
+"""Stateful stream processing in a library and a folder.
+
+Write a function that sees one event and that key's state. Forebay makes it durable, exactly-once,
+event-time aware and parallel. Start at `Job`, `Stream` and `Handler`. The manual is `docs/python.md`.
+"""
+
+from . import aggregate, kafka, sketch
+from ._collector import Collector
+from ._connectors import Backfill, Files, FileSink, HttpSink, Stdout
+from ._errors import Error, InputError, OutputError, Passing, Refused, StateError, UsageError
+from ._handlers import Batch, BroadcastHandler, Context, Handler, Output, Transform, WorkerHandler
+from ._job import Job
+from ._keyed import KeyedStream, WindowedStream, Windows
+from ._messages import (
+    BatchFunction,
+    Message,
+    OutputCollector,
+    RowFunction,
+    RuntimeContext,
+    StateAccessor,
+    TimerMessage,
+    Visit,
+)
+from ._outside import Policy
+from ._own import PartId, Records, Sink, SinkContext, Source
+from ._program import Program, duration
+from ._records import Attempt, Failed, Frequent, Left, Revision, Right, Timer, Window, WorkerInfo
+from ._running import Control, Counts, Summary
+from ._settings import Settings
+from ._state import BroadcastState, ExpiringMap, ListState, MapState, ValueState, WorkerList
+from ._stream import Feedback, Stream, Watermark
+from ._tables import ExternalState, JoinedState, Table
+
+__all__ = [
+    "Attempt", "Backfill", "Batch", "BatchFunction", "BroadcastHandler", "BroadcastState",
+    "Collector", "Context", "Control", "Counts", "Error", "ExpiringMap", "ExternalState", "Failed",
+    "Feedback", "FileSink", "Files", "Frequent", "Handler", "HttpSink", "InputError", "Job",
+    "JoinedState", "KeyedStream", "Left", "ListState", "MapState", "Message", "Output",
+    "OutputCollector", "OutputError", "PartId", "Passing", "Policy", "Program", "Records",
+    "Refused", "Revision", "Right", "RowFunction", "RuntimeContext", "Settings", "Sink",
+    "SinkContext", "Source", "StateAccessor", "StateError", "Stdout", "Stream", "Summary", "Table",
+    "Timer", "TimerMessage", "Transform", "UsageError", "ValueState", "Visit", "Watermark",
+    "Window", "WindowedStream", "Windows", "WorkerHandler", "WorkerInfo", "WorkerList",
+    "aggregate", "duration", "kafka", "sketch",
+]  # fmt: skip

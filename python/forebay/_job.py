@@ -1,0 +1,176 @@
+"""The start of every chain: a job, what it reads, and how it runs."""
+
+import dataclasses
+import functools
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from typing import Any, NoReturn, TypeVar, Unpack, overload
+
+from . import _native, _own, _running, _settings, _types
+from ._connectors import Backfill, Files, Readable, StandardInput, StandardOutput
+from ._errors import Error, UsageError
+from ._plan import Plan, Run
+from ._settings import Settings
+from ._stream import Stream
+from .kafka import KafkaSource, Message
+
+T = TypeVar("T")
+
+Schema = Mapping[str, Any]
+_MOST_WORKERS = 128
+
+
+@dataclasses.dataclass
+class _ArrowSource:
+    _kind = "arrow"
+    table: object
+
+
+class Job:
+    """A job being described. Each chain of steps starts with `read`, `from_list` or `from_arrow`.
+
+    It can be run any number of times.
+    """
+
+    def __init__(self) -> None:
+        self._plan = Plan()
+        self._source_types: dict[str, Any] = {}
+
+    def input(self, *, live: bool = False) -> StandardInput:
+        """What the `input` setting names: a file, a folder, a URL, or `-` for standard input."""
+        return StandardInput(live)
+
+    def output(self) -> StandardOutput:
+        """What the `output` setting names: a URL, or a folder for each step. Without, it prints."""
+        return StandardOutput()
+
+    @overload
+    def read(self, name: str, source: Readable, kind: type[T]) -> Stream[T]: ...
+    @overload
+    def read(self, name: str, source: Readable, kind: Schema | None = None) -> Stream[Any]: ...
+    def read(self, name: str, source: Readable, kind: Any = None) -> Stream[Any]:
+        """Starts a stream from a source, whose positions are stored under `name`.
+
+        Its records are read as `kind`: a dataclass, NamedTuple or TypedDict, a dict of fields and
+        their types, or `str` for lines. Without, they are dicts of what the format says.
+        """
+        if not isinstance(source, Files | StandardInput | KafkaSource | Backfill | _own.Source):
+            raise UsageError(
+                f"step {name!r}: a {type(source).__name__} is no source. "
+                "Use Files for a path, from_list for values, and from_arrow for a table"
+            )
+        if isinstance(source, KafkaSource) and source.messages:
+            return self._source(name, lambda: source, kind, lambda: Message, rebuilds=False)
+        return self._source(name, lambda: source, kind, lambda: kind)
+
+    @overload
+    def from_list(self, name: str, items: Iterable[T]) -> Stream[T]: ...
+    @overload
+    def from_list(self, name: str, items: Iterable[Any], kind: type[T] | Schema) -> Stream[T]: ...
+    def from_list(self, name: str, items: Iterable[Any], kind: Any = None) -> Stream[Any]:
+        """Starts a stream from any iterable, as one partition.
+
+        A run that resumes skips as many items as were committed, so they must be the same again.
+        """
+
+        def found() -> Any:
+            return kind or (_types.common_type(items) if isinstance(items, Sequence) else None)
+
+        return self._source(name, lambda: _own.Items(items), kind, found)
+
+    @overload
+    def from_arrow(self, name: str, table: object, kind: type[T]) -> Stream[T]: ...
+    @overload
+    def from_arrow(self, name: str, table: object, kind: Schema | None = None) -> Stream[Any]: ...
+    def from_arrow(self, name: str, table: object, kind: Any = None) -> Stream[Any]:
+        """Starts a stream from the rows of a pandas, Polars or Arrow table, as `from_list` does."""
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise UsageError(f"step {name!r}: a {type(table).__name__} has no __arrow_c_stream__")
+
+        def found() -> Any:
+            # Asking a stream for its columns would use it up.
+            is_table = isinstance(table, Sized)
+            return kind or (_types.arrow_types(_native.arrow_columns(table)) if is_table else None)
+
+        return self._source(name, lambda: _ArrowSource(table), kind, found)
+
+    def _source(
+        self,
+        name: str,
+        source: Callable[[], object],
+        kind: Any,
+        found: Callable[[], Any],
+        *,
+        rebuilds: bool = True,
+    ) -> Stream[Any]:
+        def add(run: Run) -> list[int]:
+            return run.builder.read(
+                name, _own.adapted(source()), _native.RecordType(_types.outline(kind))
+            )
+
+        _types.outline(kind)
+        stream = Stream[Any](self, (self._plan.append(name, [], add), 0), functools.cache(found))
+        self._source_types[name] = kind if rebuilds else None
+        # The engine sets a record's fields and calls none of its code.
+        if rebuilds and hasattr(kind, "__post_init__"):
+            return stream.map(f"{name}/init", dataclasses.replace).with_schema(kind)
+        return stream
+
+    def rename_step(self, old: str, new: str) -> None:
+        """Gives what is stored under the name `old` to the step now named `new`."""
+        self._plan.append(None, [], lambda run: run.builder.rename_step(old, new))
+
+    def drop_step(self, name: str) -> None:
+        """Deletes what is stored for a step that the job no longer has."""
+        self._plan.append(None, [], lambda run: run.builder.drop_step(name))
+
+    def drop_state(self, step: str, state: str) -> None:
+        """Deletes a state that its step no longer has."""
+        self._plan.append(None, [], lambda run: run.builder.drop_state(step, state))
+
+    def migrate(self, step: str, state: str, label: str, convert: Callable[[Any], object]) -> None:
+        """Converts every stored value of a state, once, when the job starts.
+
+        `convert` gets dicts in place of dataclasses, whose classes may be gone. A step's only state
+        is named `state`. The `label` is stored, to record that this migration is done.
+        """
+        self._plan.append(None, [], lambda run: run.builder.migrate(step, state, label, convert))
+
+    def run(
+        self, *, control: _running.Control | None = None, **settings: Unpack[Settings]
+    ) -> _running.Summary:
+        """Runs the job to its end, by default in this process alone. Ctrl-C pauses it.
+
+        Notices go to the logger `forebay`. A failure raises an `Error`.
+        """
+        parsed = _settings.parse(settings)
+        return _running.run(
+            self._plan, parsed, parsed.workers or 1, control or _running.Control(), as_program=False
+        )
+
+    def main(self, flags: Sequence[str] | None = None, **defaults: Unpack[Settings]) -> NoReturn:
+        """Runs the job as the whole program, with the standard flags, and exits.
+
+        SIGINT and SIGTERM pause it. The status is 1 if it fails, and 2 if its flags or steps are
+        wrong. For flags of its own, see `Program`.
+        """
+        flags = sys.argv[1:] if flags is None else flags
+        if "--help" in flags or "-h" in flags:
+            print(f"usage: {os.path.basename(sys.argv[0])} [options]\n\n{_native.Settings.help()}")
+            sys.exit(0)
+        try:
+            parsed = _settings.parse(defaults, flags)
+            workers = parsed.workers or min(_cores(), _MOST_WORKERS)
+            _running.run(self._plan, parsed, workers, _running.Control(), as_program=True)
+        except Error as error:
+            if error.__cause__ is not None:
+                traceback.print_exception(error.__cause__)
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(0)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

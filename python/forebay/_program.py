@@ -1,0 +1,37 @@
+"""The command line of a job that has flags of its own."""
+
+import argparse
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NoReturn, Unpack
+
+from . import _native
+from ._job import Job
+from ._settings import Settings
+
+
+def duration(text: str) -> timedelta:
+    """Reads a time span as the standard flags do, such as `10s` or `24h`."""
+    return _native.parse_duration(text)
+
+
+class Program(argparse.ArgumentParser):
+    """An `ArgumentParser` that leaves the standard flags to the job. Its own flags win over those."""
+
+    def __init__(self, description: str | None = None):
+        super().__init__(description=description, allow_abbrev=False)
+        self._standard: list[str] | None = None
+
+    def format_help(self) -> str:
+        return f"{super().format_help()}\n{_native.Settings.help()}"
+
+    def parse(self, arguments: Sequence[str] | None = None) -> argparse.Namespace:
+        """The program's own flags."""
+        own, self._standard = self.parse_known_args(arguments)
+        return own
+
+    def main(self, job: Job, **defaults: Unpack[Settings]) -> NoReturn:
+        """Runs the job as `Job.main` does, with the flags that were not the program's own."""
+        if self._standard is None:
+            self.parse()
+        job.main(self._standard, **defaults)

@@ -1,0 +1,174 @@
+"""A run: its handle, its signals and notices, and its closing account."""
+
+import contextlib
+import functools
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _native, _processes
+from ._errors import with_causes
+from ._plan import Plan, Run
+
+
+class Control:
+    """Pauses one run from another thread, and tells how it is going."""
+
+    def __init__(self) -> None:
+        self._native = _native.Control()
+
+    def pause(self) -> None:
+        """Asks the job to commit and return, with its windows and timers left open."""
+        self._native.pause()
+
+    @property
+    def records_read(self) -> int:
+        return self._native.records_read()
+
+    @property
+    def waiting_for(self) -> str | None:
+        """What keeps event time from moving on, in a sentence."""
+        return self._native.waiting_for()
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What became of a step's input, over all runs of its state.
+
+    For a source, `read == published + filtered + late + rejected`.
+    """
+
+    read: int
+    published: int
+    filtered: int
+    late: int
+    rejected: int
+    written: int
+    timers_cut_off: int
+    needed_delay: timedelta | None
+
+
+class Summary:
+    """The account of a job as of a run's last commit. It prints as a few lines for people."""
+
+    def __init__(self, native: _native.Summary):
+        self._native = native
+        self.outcome: Literal["finished", "paused", "already_finished"] = native.outcome()
+        self.aside: Path | None = native.aside()
+        """The folder that holds `late/` and `rejected/`, if anything was set aside."""
+
+    def __repr__(self) -> str:
+        return self._native.text()
+
+    def counts(self, step: str) -> Counts:
+        counts = self._native.counts(step)
+        if counts is None:
+            raise KeyError(step)
+        return Counts(*counts)
+
+    def late(self) -> Iterator[dict[str, Any]]:
+        """The records that were set aside as late, each with its place."""
+        return self._set_aside("late")
+
+    def rejected(self) -> Iterator[dict[str, Any]]:
+        """The records that were set aside as bad, each with its place and cause."""
+        return self._set_aside("rejected")
+
+    def _set_aside(self, folder: str) -> Iterator[dict[str, Any]]:
+        for part in sorted((self.aside / folder).glob("part-*.jsonl")) if self.aside else ():
+            with part.open("rb") as lines:
+                yield from map(json.loads, lines)
+
+
+@contextlib.contextmanager
+def _pausing_on(signals: Sequence[int], control: Control, wakeup: socket.socket) -> Iterator[None]:
+    """The first signal pauses. The second does what it would have done without the job."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = {number: signal.getsignal(number) or signal.SIG_DFL for number in signals}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
+        control.pause()
+        restore()
+
+    old_wakeup = signal.set_wakeup_fd(wakeup.fileno(), warn_on_full_buffer=False)
+    try:
+        for number in signals:
+            signal.signal(number, on_signal)
+        yield
+    finally:
+        restore()
+        signal.set_wakeup_fd(old_wakeup)
+
+
+def _watch(signals: Sequence[int], control: Control, wakeup: socket.socket, exits: bool) -> None:
+    """Python runs a signal's handler only between bytecodes, and a waiting job runs none."""
+    heard, is_open = 0, True
+    while is_open:
+        with contextlib.suppress(TimeoutError):
+            numbers = wakeup.recv(64)
+            is_open = bool(numbers)
+            for number in (number for number in numbers if number in signals):
+                control.pause()
+                heard += 1
+                if heard > 1 and exits:
+                    os._exit(128 + number)
+        for notice in control._native.take_notices():
+            logging.getLogger("forebay").warning("%s", notice)
+
+
+@contextlib.contextmanager
+def _attended(control: Control, *, as_program: bool) -> Iterator[None]:
+    signals = (signal.SIGINT, signal.SIGTERM) if as_program else (signal.SIGINT,)
+    heard, told = socket.socketpair()
+    heard.settimeout(0.1)
+    told.setblocking(False)
+    watcher = threading.Thread(
+        target=_watch, args=(signals, control, heard, as_program), daemon=True
+    )
+    watcher.start()
+    with heard, told:
+        try:
+            with _pausing_on(signals, control, told):
+                yield
+        finally:
+            # Closing would not do, if the job's own code has forked.
+            told.shutdown(socket.SHUT_WR)
+            watcher.join()
+
+
+def run(
+    plan: Plan, settings: _native.Settings, workers: int, control: Control, *, as_program: bool
+) -> Summary:
+    """Runs a job in this process, and in as many others as it has further workers."""
+
+    def take_part(seat: _processes.Seat | None, announce: bool) -> _native.Summary | None:
+        with Run() as held:
+            describe = functools.partial(plan.describe, held)
+            return _native.run(settings, control._native, describe, seat, announce)
+
+    # The engine prints past Python's buffers, and a fork would copy them.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with (
+        with_causes(),
+        _processes.forked(workers, lambda seat: take_part(seat, False)) as seat,
+        _attended(control, as_program=as_program),
+    ):
+        summary = take_part(seat, as_program)
+    assert summary is not None
+    return Summary(summary)
