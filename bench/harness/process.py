@@ -1,4 +1,4 @@
-"""Times one process on given cores, with the kernel's own account of its CPU and memory."""
+"""Times a program on given cores, with the kernel's own account of its CPU and memory."""
 
 import os
 import select
@@ -21,7 +21,9 @@ def measure(command: Sequence[str], cores: Sequence[int], log: Path, limit: floa
     pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
     with log.open("wb") as output:
         began = time.perf_counter()
-        child = subprocess.Popen(pinned, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        child = subprocess.Popen(
+            pinned, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
+        )
     finished = False
     try:
         # Popen.wait would reap the child and discard its resource usage.
@@ -30,7 +32,7 @@ def measure(command: Sequence[str], cores: Sequence[int], log: Path, limit: floa
         seconds = time.perf_counter() - began
     finally:
         if not finished:
-            os.kill(child.pid, signal.SIGKILL)
+            os.killpg(child.pid, signal.SIGKILL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
     if finished and child.returncode != 0:

@@ -47,7 +47,9 @@ class Report:
         verdict = "Results agree" if len(race.digests) > 1 else "Results not compared"
         print(f"{verdict}: {int(count):,} rows, digest {digest}.", flush=True)
 
-    def speed(self, ours: Result | None, other: Result | None, target: float | None) -> None:
+    def speed(
+        self, ours: Result | None, other: Result | None, target: float | None, peer: str = ""
+    ) -> None:
         """Forebay's speed over another contender's, if both ran."""
         if not ours or not other:
             return
@@ -59,7 +61,7 @@ class Report:
         else:
             self.verdict(line, f"{target:g}x", ratio >= target)
         if other.contender.system != ours.contender.system:
-            self.record(self._work, other.contender.system, ratio)
+            self.record(self._work, peer or other.contender.system, ratio)
 
     def record(self, work: str, peer: str, ratio: float) -> None:
         self._ratios.append({"work": work, "peer": peer, "ratio": round(ratio, 3)})

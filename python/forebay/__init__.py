@@ -1,7 +1,7 @@
 """Stateful stream processing in a library and a folder.
 
 Write a function that sees one event and that key's state. Forebay makes it durable, exactly-once,
-event-time aware and parallel. Start at `Job`, `Stream` and `Handler`. The manual is `docs/python.md`.
+event-time aware and parallel. Start at `Job`, `Stream` and `Handler`. See `docs/python.md`.
 """
 
 from . import aggregate, kafka, sketch

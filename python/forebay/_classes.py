@@ -105,7 +105,8 @@ def describe(kind: type) -> tuple[str | None, list[str], Convert | None]:
 def _all_classes() -> Iterator[type]:
     seen, waiting = set[int](), deque[type]([object])
     while waiting:
-        for kind in type.__subclasses__(waiting.popleft()):
+        children: list[type] = type.__subclasses__(waiting.popleft())
+        for kind in children:
             if id(kind) not in seen:
                 seen.add(id(kind))
                 waiting.append(kind)
@@ -164,7 +165,8 @@ def resolve(stored: str, fields: Sequence[str]) -> object:
         else:
             continue
         raise StateError(f"{kind.__name__}.{name} {cause}, or convert the state with Job.migrate")
-    if kind.__new__ is object.__new__:
+    new: object = kind.__new__
+    if new is object.__new__:
         return kind, [(name, defaults[name]) for name in names if name not in fields]
     return functools.partial(_construct, kind, fields)
 

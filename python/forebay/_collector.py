@@ -12,7 +12,7 @@ T = TypeVar("T")
 class Collector(Generic[T]):
     """A sink that keeps committed results in memory. It is exactly once for as long as it lives.
 
-    It is also an Arrow stream, so `polars.DataFrame(collector)` and `pyarrow.table(collector)` work.
+    It is an Arrow stream, so `polars.DataFrame(collector)` and `pyarrow.table(collector)` work.
     """
 
     _kind: ClassVar[str] = "collector"

@@ -311,7 +311,7 @@ class KeyedStream(Generic[K, T]):
     def as_of_join(
         self, name: str, right: KeyedStream[K, R], tolerance: timedelta | None = None
     ) -> Stream[tuple[T, R | None]]:
-        """Gives each event its key's latest right event at or before its time, within `tolerance`."""
+        """Gives each event its key's latest right event up to its time, within `tolerance`."""
         return self._join(
             name, right, lambda run, *both: run.builder.as_of_join(*both, name, tolerance)
         )
@@ -319,7 +319,7 @@ class KeyedStream(Generic[K, T]):
     def window_join(
         self, name: str, right: KeyedStream[K, R], windows: Windows
     ) -> Stream[Window[K, tuple[T, R]]]:
-        """Pairs each event with every right event of its key, once for each window that has both."""
+        """Pairs each event with every right event of its key, in each window that has both."""
         return self._join(
             name,
             right,
@@ -384,7 +384,7 @@ class WindowedStream(Generic[K, T, W]):
         self._keyed, self._spec = keyed, spec
 
     def early_every(self, period: timedelta) -> WindowedStream[K, T, Revision[K, Any]]:
-        """Also reports an open window that has changed, after at most `period` on the wall clock."""
+        """Also reports an open window that has changed, within `period` on the wall clock."""
         return WindowedStream(self._keyed, replace(self._spec, early_every=period))
 
     def allow_lateness(

@@ -301,8 +301,9 @@ def for_function(function: Function, names: Sequence[str], context: Context[Any,
         assert isinstance(function, BatchFunction)
         call = _Call(context, batch)
         call.inputs = messages = [Message(call, *numbered) for numbered in enumerate(events)]
+        on_messages: Callable[..., object] = function.on_messages
         try:
-            return function.on_messages(list(messages), OutputCollector(call), ctx)
+            return on_messages(list(messages), OutputCollector(call), ctx)
         finally:
             call.is_over, call.parent, call.inputs = True, None, ()
 

@@ -56,7 +56,7 @@ def _takes_attempt(function: Callable[..., object]) -> bool:
 def starter(
     function: Callable[..., Awaitable[Any]], loop: Loop, wait: timedelta | None
 ) -> Callable[[object, Attempt, _native.Reply], Callable[[], object]]:
-    """In the test rig each call is waited for, up to `wait`, so that results do not race the test."""
+    """The test rig waits for each call, up to `wait`, so that no result races the test."""
     takes_attempt = _takes_attempt(function)
 
     async def call(event: object, attempt: Attempt, reply: _native.Reply) -> None:

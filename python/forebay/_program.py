@@ -16,7 +16,7 @@ def duration(text: str) -> timedelta:
 
 
 class Program(argparse.ArgumentParser):
-    """An `ArgumentParser` that leaves the standard flags to the job. Its own flags win over those."""
+    """An `ArgumentParser` that leaves the standard flags to the job. Its own flags win."""
 
     def __init__(self, description: str | None = None):
         super().__init__(description=description, allow_abbrev=False)

@@ -72,7 +72,7 @@ class Stream(Generic[T]):
         return None if kind in (None, Any) else _types.fields_of(kind) or {"value": kind}
 
     def with_schema(self, kind: type[U] | Mapping[str, Any]) -> Stream[U]:
-        """The same stream, with its events' type stated for tables and Parquet. It checks nothing."""
+        """States the events' type, for tables and Parquet. It checks nothing."""
         return Stream(self.job, self._port, lambda: kind)
 
     def _step(
@@ -187,7 +187,7 @@ class Stream(Generic[T]):
     def event_time(
         self, time: Callable[[T], datetime] | str, watermark: timedelta | Watermark
     ) -> Stream[T]:
-        """Gives events their time, and the source its watermark. A timedelta is the allowed disorder."""
+        """Gives events their time, and the source a watermark. A timedelta is its `delay`."""
         return self._timed(time, watermark, with_late=False)
 
     def event_time_with_late(

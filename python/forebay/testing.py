@@ -1,4 +1,4 @@
-"""Runs a handler or a whole job in memory, with the watermark, the clock and crashes in a test's hands."""
+"""Runs a handler or a job in memory, with the watermark, clock and crashes in a test's hands."""
 
 import functools
 import json

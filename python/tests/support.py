@@ -33,7 +33,10 @@ def skip(advice):
 
 def service(name):
     folder = ROOT / "target" / "services" / name
-    if not (folder / "address").exists() or not Path("/proc", (folder / "pid").read_text()).exists():
+    if (
+        not (folder / "address").exists()
+        or not Path("/proc", (folder / "pid").read_text()).exists()
+    ):
         skip(f"it needs {name}; run scripts/services start")
     return (folder / "address").read_text()
 
@@ -95,7 +98,9 @@ def run(command, status=0, **options):
 
 def start(command, **options):
     words = list(map(str, command))
-    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def last_commit(state):

@@ -11,7 +11,7 @@ import pyarrow
 import pytest
 from support import at
 
-from forebay import Error, InputError
+from forebay import InputError
 
 ROWS = [
     {
@@ -80,5 +80,5 @@ def test_a_row_of_the_wrong_type_is_named(job):
 def test_a_column_of_mixed_types_is_refused_by_name(job):
     results = job.from_list("rows", [{"mixed": 1}, {"mixed": "a"}]).collect("out")
     job.run()
-    with pytest.raises(Error, match="mixed"):
+    with pytest.raises(TypeError, match="mixed"):
         results.to_arrow()

@@ -130,7 +130,9 @@ def test_a_transform_is_opened_and_closed(job):
         def close(self):
             calls.append("close")
 
-    results = job.from_list("n", [3]).event_time(at, seconds(0)).transform("s", Stamp()).collect("r")
+    results = (
+        job.from_list("n", [3]).event_time(at, seconds(0)).transform("s", Stamp()).collect("r")
+    )
     job.run()
     assert (list(results), calls) == ([(3, at(3))], [forebay.WorkerInfo(0, 1), "close"])
 

@@ -4,6 +4,7 @@ import csv
 import json
 import sqlite3
 import threading
+import time
 import uuid
 from contextlib import closing
 from dataclasses import astuple, dataclass
@@ -31,7 +32,7 @@ class Sale:
     time: datetime
 
 
-SALES = [Sale(1, "o'neil, \"the\"", Decimal("0.10"), at(1)), Sale(2, None, Decimal("12.35"), at(2))]
+SALES = [Sale(1, 'o\'neil, "the"', Decimal("0.10"), at(1)), Sale(2, None, Decimal("12.35"), at(2))]
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "parquet", "yson"])
@@ -136,7 +137,13 @@ def test_kafka_to_kafka_resumes_with_other_workers(tmp_path):
 
 def test_kafka_messages_keep_keys_headers_and_tombstones(job, workers):
     source, sink = Topic(), Topic()
-    details = {"key": b"k", "headers": [("h", b"1")], "timestamp": 1_900_000_000_000, "partition": 1}
+    now = time.time_ns() // 10**6
+    details = {
+        "key": b"k",
+        "headers": [("h", b"1")],
+        "timestamp": now,
+        "partition": 1,
+    }
     source.send([b"\xff", None], **details)
     messages = job.read("in", KafkaSource(source.url, messages=True), bytes)
     messages.write("copy", KafkaSink(sink.url, format="raw", messages=True))
@@ -145,7 +152,7 @@ def test_kafka_messages_keep_keys_headers_and_tombstones(job, workers):
     assert all(isinstance(message, Message) for message in results)
     assert [(it.value, it.origin) for it in results] == [(b"\xff", (1, 0)), (None, (1, 1))]
     assert [(it.value(), it.key(), it.headers(), it.timestamp()[1]) for it in sink.committed()] == [
-        (value, b"k", [("h", b"1")], 1_900_000_000_000) for value in (b"\xff", None)
+        (value, b"k", [("h", b"1")], now) for value in (b"\xff", None)
     ]
 
 
@@ -215,7 +222,9 @@ class Ledger(forebay.Sink):
 
     def publish(self, part, events):
         with self.database as database:
-            if database.execute("insert or ignore into parts values (?, ?)", astuple(part)).rowcount:
+            if database.execute(
+                "insert or ignore into parts values (?, ?)", astuple(part)
+            ).rowcount:
                 taken = [event for event in events if event["n"] != 4]
                 database.executemany("insert into rows values (:page, :n)", taken)
         return [(event, "refused") for event in events if event["n"] == 4]

@@ -43,7 +43,8 @@ def second_of(time):
         (Windows.tumbling(seconds(60)), "select k, t // 60 * 60 s, s + 60 e, n from a"),
         (
             Windows.sliding(seconds(60), seconds(20)),
-            "select k, s, s + 60 e, n from a, range(-60, 2400, 20) r(s) where s <= t and t < s + 60",
+            """select k, s, s + 60 e, n from a, range(-60, 2400, 20) r(s)
+            where s <= t and t < s + 60""",
         ),
         (
             Windows.sessions(seconds(15)),
@@ -56,7 +57,12 @@ def second_of(time):
     ids=["tumbling", "sliding", "sessions"],
 )
 def test_windows_agree_with_sql(job, workers, windows, query):
-    folds = (aggregate.count(), aggregate.sum(2), aggregate.min(lambda row: row[2]), aggregate.max(2))
+    folds = (
+        aggregate.count(),
+        aggregate.sum(2),
+        aggregate.min(lambda row: row[2]),
+        aggregate.max(2),
+    )
     results = keyed(job, "a", ticks(1)).window(windows).aggregate("w", folds).collect("out")
     job.run(workers=workers)
     assert Counter((w.key, second_of(w.start), second_of(w.end), *w.value) for w in results) == sql(
@@ -67,7 +73,9 @@ def test_windows_agree_with_sql(job, workers, windows, query):
 def test_a_local_day_may_have_23_hours(job):
     noon = datetime(2025, 3, 30, 12, tzinfo=UTC)
     days = job.from_list("t", [noon]).event_time(lambda time: time, seconds(0)).key_by(lambda _: 0)
-    results = days.window(Windows.days("Europe/Berlin")).aggregate("w", aggregate.count()).collect("o")
+    results = (
+        days.window(Windows.days("Europe/Berlin")).aggregate("w", aggregate.count()).collect("o")
+    )
     job.run()
     start, end = datetime(2025, 3, 29, 23, tzinfo=UTC), datetime(2025, 3, 30, 22, tzinfo=UTC)
     assert list(results) == [Window(0, start, end, 1)]
@@ -77,7 +85,9 @@ def test_a_window_function_gets_its_events_in_time_order(job, workers):
     rows = job.from_list("t", [3, 1, 2, 5, 4]).event_time(at, seconds(9)).key_by(lambda _: "k")
     results = (
         rows.window(Windows.count(2))
-        .process("w", lambda window, events: (window.value, list(events)), aggregate=aggregate.sum())
+        .process(
+            "w", lambda window, events: (window.value, list(events)), aggregate=aggregate.sum()
+        )
         .collect("out")
     )
     job.run(workers=workers)
@@ -89,7 +99,7 @@ def test_a_late_event_revises_its_window(job):
     windows = rows.window(Windows.tumbling(seconds(10))).allow_lateness(seconds(60), at)
     windows.aggregate("w", aggregate.count()).write("out", job.output())
     rig = Rig(job)
-    for second in (1, 15, 2):
+    for second in (1, 15, 2, 16):
         rig.push("in", second)
     first, second = rig.output("out")
     assert first == Revision(0, at(0), at(10), first.version, "on_time", 1)
@@ -168,7 +178,11 @@ class Letters(aggregate.Aggregate):
 
 def test_aggregates_combine_under_names(workers):
     rows = [{"word": word, "n": n} for n, word in enumerate(["ab", "bc", "d"] * 100)]
-    folds = {"mean": aggregate.mean("n"), "top": aggregate.top_k(2, ("n", "word")), "own": Letters()}
+    folds = {
+        "mean": aggregate.mean("n"),
+        "top": aggregate.top_k(2, ("n", "word")),
+        "own": Letters(),
+    }
     expected = {"mean": 149.5, "top": [(299, "d"), (298, "bc")], "own": "abcd"}
     assert folded(rows, folds, workers) == expected
 

@@ -36,9 +36,10 @@ class Holder:
 
 
 VALUES = [
-    *(True, 0, -(2**63), 2**64, -(2**127), 0.1, float("inf"), "", "\0é😀", b"\xff", bytearray(b"a")),
+    *(True, 0, -(2**63), 2**64, -(2**127), 0.1, float("inf"), "", "\0é😀", b"\xff"),
     *(Decimal("1.50"), Decimal("-0.000000001"), at(0.000001), date(1, 1, 1), timedelta(-1, 0, 1)),
-    *(UUID(int=7), [], (), [None, (1, [2])], {1, 2}, frozenset("a"), {}, {"b": 1, "a": {(1, 2): 3}}),
+    *(bytearray(b"a"), UUID(int=7)),
+    *([], (), [None, (1, [2])], {1, 2}, frozenset("a"), {}, {"b": 1, "a": {(1, 2): 3}}),
     *(Counter("aab"), deque([1], 3), Color.RED, Shape((Point(1, 2.0),), Color.RED), Holder(None)),
 ]  # fmt: skip
 

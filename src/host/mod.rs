@@ -17,6 +17,7 @@ pub use crate::operators::aggregate::{
 pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts};
 pub use crate::runtime::guard::{abandon, fail};
 pub use crate::runtime::interpreter::release_soon;
+pub use crate::steps::keyed_batch::Packing;
 
 use crate::{Error, ErrorKind};
 

@@ -1,5 +1,6 @@
 //! The clock, the disk and chance, injected so that a test can replay a run exactly.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
@@ -85,4 +86,25 @@ impl Clock {
 /// Whether `period` has passed. A clock that was set back counts as that, so nothing stalls.
 pub(crate) fn has_elapsed(since: Time, period: Duration, now: Time) -> bool {
     now < since || now.since(since) >= period
+}
+
+thread_local! {
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+impl Clock {
+    /// Runs a wait that a smaller round would not shorten, for a server or for other workers.
+    pub fn off<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (began, before) = (self.now(), WAITED.get());
+        let result = wait();
+        WAITED.set(before + self.now().since(began));
+        result
+    }
+
+    /// Runs `work`, and tells how long it took without such waits.
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> (T, Duration) {
+        let began = self.now();
+        WAITED.set(Duration::ZERO);
+        (work(), self.now().since(began).saturating_sub(WAITED.get()))
+    }
 }

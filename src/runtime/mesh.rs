@@ -138,7 +138,7 @@ impl Mesh {
         }
         self.meeting += 1;
         self.input.advance_to(self.meeting);
-        self.wait()?;
+        self.shared.environment.clock.clone().off(|| self.wait())?;
         let mut arrived = self.arrived.borrow_mut();
         let mut parcels: Vec<Parcel> =
             arrived.extract_if(.., |parcel| parcel.meeting == meeting).collect();

@@ -1,4 +1,4 @@
-//! Worker 0's decisions that depend on the clock: how much a round takes on, and when to commit.
+//! The decisions that depend on the clock: how much a round takes on, and when to commit.
 
 use std::time::Duration;
 
@@ -14,10 +14,24 @@ const LARGEST_PORTION: usize = 4096;
 const LARGEST_DEALT_PORTION: usize = 8192;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
+/// The next round's portion. Long rounds would delay commits and signals, and short ones spend
+/// their time on meetings. All workers come to the same.
+pub(super) fn adapted(portion: usize, shared: &Shared, status: &Status) -> usize {
+    let settings = &shared.settings;
+    let longest =
+        (settings.commit_every / 4).clamp(Duration::from_millis(5), Duration::from_millis(100));
+    let largest = if shared.processes.is_some() { LARGEST_DEALT_PORTION } else { LARGEST_PORTION };
+    match Duration::from_micros(status.micros_worked) {
+        _ if settings.batch_size.is_some() || !status.active => portion,
+        took if took > longest => (portion / 2).max(1),
+        took if took < longest / 3 => (portion * 2).min(largest),
+        _ => portion,
+    }
+}
+
+/// Worker 0's part.
 pub(super) struct Pace {
-    round_began: Time,
     committed_at: Time,
-    portion: usize,
     nap: Duration,
     /// Whether commits happen only when asked for, as in the test rig.
     pub manual: bool,
@@ -25,28 +39,17 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn new(shared: &Shared) -> Self {
-        let now = shared.environment.clock.now();
-        let portion = shared.settings.batch_size.unwrap_or(FIRST_PORTION);
-        Self { round_began: now, committed_at: now, portion, nap: Duration::ZERO, manual: false }
+        Self { committed_at: shared.environment.clock.now(), nap: Duration::ZERO, manual: false }
     }
 
-    pub fn orders(&mut self, shared: &Shared, status: &Status, committer_idle: bool) -> Orders {
-        let settings = &shared.settings;
-        let now = shared.environment.clock.next_round();
-        // Long rounds would delay commits and signals; short ones spend their time on meetings.
-        let longest =
-            (settings.commit_every / 4).clamp(Duration::from_millis(5), Duration::from_millis(100));
-        let took = now.since(std::mem::replace(&mut self.round_began, now));
-        let took = took.saturating_sub(std::mem::take(&mut lock(&shared.waited)));
-        if settings.batch_size.is_none() && status.active {
-            if took > longest {
-                self.portion = (self.portion / 2).max(1);
-            } else if took < longest / 3 {
-                let is_dealt = shared.processes.is_some();
-                let largest = if is_dealt { LARGEST_DEALT_PORTION } else { LARGEST_PORTION };
-                self.portion = (self.portion * 2).min(largest);
-            }
-        }
+    pub fn orders(&mut self, shared: &Shared, last: &Orders, committer_idle: bool) -> Orders {
+        let (settings, now) = (&shared.settings, shared.environment.clock.next_round());
+        // What comes first, or after a lull, may be slow to handle.
+        let portion = settings.batch_size.unwrap_or(match last.portion {
+            0 => FIRST_PORTION,
+            portion if self.nap == LONGEST_NAP => portion.min(FIRST_PORTION),
+            portion => portion,
+        });
         // Work goes on during a slow commit, but not for ever.
         let patience = if committer_idle {
             Duration::ZERO
@@ -55,12 +58,11 @@ impl Pace {
         };
         let due = has_elapsed(self.committed_at, settings.commit_every + patience, now);
         let commit = !self.manual && (due || lock(&shared.draft).urgent);
-        Orders { now, portion: self.portion, commit, pause: settings.control.is_pausing() }
+        Orders { now, portion, commit, pause: settings.control.is_pausing() }
     }
 
-    /// A commit takes as long whatever the portion, so it is no part of the next round.
-    pub fn note_commit(&mut self, cut_at: Time, now: Time) {
-        (self.committed_at, self.round_began) = (cut_at, now);
+    pub fn note_commit(&mut self, cut_at: Time) {
+        self.committed_at = cut_at;
     }
 
     /// Sleeps a little longer after each round that had nothing to do.
@@ -71,10 +73,5 @@ impl Pace {
         }
         self.nap = (self.nap * 2).clamp(Duration::from_micros(200), LONGEST_NAP);
         shared.environment.clock.sleep(self.nap);
-        self.round_began = shared.environment.clock.now();
-        // What comes after a lull may be slow to handle.
-        if shared.settings.batch_size.is_none() && self.nap == LONGEST_NAP {
-            self.portion = self.portion.min(FIRST_PORTION);
-        }
     }
 }

@@ -95,6 +95,8 @@ pub(crate) struct Status {
     /// The highest watermark of any source.
     pub furthest: Option<Time>,
     pub largest_time: Option<Time>,
+    /// The longest that a worker took, without the waits that a smaller round would not shorten.
+    pub micros_worked: u64,
 }
 
 impl Status {
@@ -111,6 +113,7 @@ impl Status {
             slowest: earlier(self.slowest, other.slowest),
             furthest: self.furthest.max(other.furthest),
             largest_time: self.largest_time.max(other.largest_time),
+            micros_worked: self.micros_worked.max(other.micros_worked),
         }
     }
 

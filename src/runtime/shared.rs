@@ -43,8 +43,6 @@ pub(crate) struct Shared {
     /// Tells this run's files from those of a run that was killed at the same epoch.
     pub run: u64,
     pub draft: Mutex<Draft>,
-    /// How long workers have waited for servers in this round.
-    pub waited: Mutex<Duration>,
     pub published: Mutex<Published>,
     pub turns: Option<Turns>,
     /// Partitions' names by source and number, for messages.
@@ -131,7 +129,6 @@ impl Shared {
         let store = Shards::open(&objects, &start.manifest.shards, groups, options)?;
         Ok(Arc::new(Self {
             draft: Mutex::new(Draft::new(start.first_epoch(), run.wrapping_add(process as u64))),
-            waited: Mutex::default(),
             published: Mutex::default(),
             turns: environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers)),
             partitions: Mutex::default(),
@@ -228,15 +225,6 @@ impl Shared {
                 result => return result.map_err(|error| error.at(place)),
             }
         }
-    }
-
-    /// Runs a wait that a smaller round would not shorten, such as a request to a server.
-    #[cfg(any(feature = "postgres", feature = "sqlite"))]
-    pub fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let began = self.environment.clock.now();
-        let result = wait();
-        *lock(&self.waited) += self.environment.clock.now().since(began);
-        result
     }
 
     fn gives_up(&self) -> bool {

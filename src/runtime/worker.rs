@@ -14,7 +14,7 @@ use super::guard::guard_plainly;
 use super::interpreter::let_go;
 use super::mesh::Mesh;
 use super::opening::Opening;
-use super::pace::Pace;
+use super::pace::{self, Pace};
 use super::round::{Node, Orders, Round, Status};
 use super::shared::{Blame, Shared, lock};
 use super::step::Step;
@@ -158,12 +158,14 @@ impl Worker {
             before: self.status,
             status: Status::default(),
         };
-        for (index, (_, node)) in self.nodes.iter_mut().enumerate() {
-            self.at_node = index;
-            node.run(&mut round)?;
-            let_go();
-        }
-        let mut status = round.status;
+        let (ran, took) = self.shared.environment.clock.time(|| {
+            self.nodes.iter_mut().enumerate().try_for_each(|(index, (_, node))| {
+                self.at_node = index;
+                node.run(&mut round).map(|()| let_go())
+            })
+        });
+        ran?;
+        let mut status = Status { micros_worked: took.as_micros() as u64, ..round.status };
         let sizes = self.weigh_caches();
         status.cramped = sizes.iter().sum::<usize>() > self.budget;
         self.confer(status)?;
@@ -173,13 +175,13 @@ impl Worker {
     /// Shares this worker's status, and takes worker 0's orders for the next round.
     pub fn confer(&mut self, status: Status) -> Result<()> {
         let leader = self.pace.as_mut().zip(self.commits.as_ref());
-        let orders = leader.map(|(pace, commits)| {
-            pace.orders(&self.shared, &self.status.merge(status), commits.is_idle())
-        });
+        let orders = leader
+            .map(|(pace, commits)| pace.orders(&self.shared, &self.orders, commits.is_idle()));
         let reports = self.mesh.gather((status, orders))?;
         self.orders = reports[0].1.unwrap_or_default();
         self.status =
             reports.into_iter().map(|(status, _)| status).fold(Status::default(), Status::merge);
+        self.orders.portion = pace::adapted(self.orders.portion, &self.shared, &self.status);
         self.uncommitted |= self.status.active || self.status.changed;
         Ok(())
     }
@@ -204,9 +206,7 @@ impl Worker {
             let checkpoint = shared.store.begin_checkpoint()?;
             let (draft, time) = (lock(&shared.draft).take(), shared.environment.clock.now());
             commits.submit(Cut { draft, checkpoint, time, finished, savepoints })?;
-            self.pace
-                .iter_mut()
-                .for_each(|pace| pace.note_commit(time, shared.environment.clock.now()));
+            self.pace.iter_mut().for_each(|pace| pace.note_commit(time));
         }
         (self.uncommitted, self.orders.commit) = (false, false);
         self.mesh.barrier()

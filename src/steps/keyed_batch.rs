@@ -1,8 +1,13 @@
 //! Events with their keys, and the compact form in which they go between processes.
 
-use serde::de::Error as _;
+use std::any::Any;
+use std::sync::OnceLock;
+
+use forebay_value::Error;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_bytes::{ByteBuf, Bytes};
+use serde_bytes::Bytes;
 
 use crate::event::{Event, Id, Stamp};
 use crate::runtime::edge::Origin;
@@ -16,8 +21,29 @@ pub(crate) struct KeyedBatch<T> {
     pub keys: Vec<Key>,
 }
 
+/// A binding's own form for a batch of its events, in place of the native encoding.
+pub struct Packing<T> {
+    /// Appends the events.
+    pub pack: fn(&[&T], &mut Vec<u8>) -> Result<(), Error>,
+    /// Reads so many back.
+    pub unpack: fn(&[u8], usize) -> Result<Vec<T>, Error>,
+}
+
+static PACKING: OnceLock<Box<dyn Any + Send + Sync>> = OnceLock::new();
+
+impl<T: 'static> Packing<T> {
+    /// Has all jobs of this process use it. Only the first counts.
+    pub fn install(self) {
+        PACKING.get_or_init(|| Box::new(self));
+    }
+
+    fn installed() -> Option<&'static Self> {
+        PACKING.get()?.downcast_ref()
+    }
+}
+
 /// Stamps and keys go as plain bytes, since their field names would outweigh most events.
-impl<T: Serialize> Serialize for KeyedBatch<T> {
+impl<T: Serialize + 'static> Serialize for KeyedBatch<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut heads = Vec::with_capacity(self.events.len() * 64);
         for (Event { stamp, .. }, key) in self.events.iter().zip(&self.keys) {
@@ -28,16 +54,27 @@ impl<T: Serialize> Serialize for KeyedBatch<T> {
             put_bytes(&mut heads, &key.bytes);
         }
         let values = Vec::from_iter(self.events.iter().map(|event| &event.value));
-        (&self.origin, Bytes::new(&heads), values).serialize(serializer)
+        let mut packed = Vec::with_capacity(heads.len());
+        match Packing::installed() {
+            Some(packing) => (packing.pack)(&values, &mut packed),
+            None => forebay_value::encode(&values, &mut packed),
+        }
+        .map_err(S::Error::custom)?;
+        (&self.origin, values.len(), Bytes::new(&heads), Bytes::new(&packed)).serialize(serializer)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for KeyedBatch<T> {
+impl<'de, T: DeserializeOwned + 'static> Deserialize<'de> for KeyedBatch<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (origin, heads, values) = <(Origin, ByteBuf, Vec<T>)>::deserialize(deserializer)?;
-        let (mut heads, count) = (&heads[..], values.len());
+        let (origin, count, heads, packed) =
+            <(Origin, usize, &Bytes, &Bytes)>::deserialize(deserializer)?;
+        let values: Result<Vec<T>, _> = match Packing::installed() {
+            Some(packing) => (packing.unpack)(packed, count),
+            None => forebay_value::decode(packed),
+        };
+        let mut heads = &heads[..];
         let (mut events, mut keys) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        for value in values {
+        for value in values.map_err(D::Error::custom)? {
             let (stamp, key) = take_head(&mut heads).map_err(D::Error::custom)?;
             events.push(Event { stamp, value });
             keys.push(key);

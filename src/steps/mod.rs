@@ -7,7 +7,7 @@ mod dealing;
 pub(crate) mod feedback;
 pub(crate) mod held;
 mod intake;
-mod keyed_batch;
+pub(crate) mod keyed_batch;
 pub(crate) mod marks;
 pub(crate) mod process;
 pub(crate) mod read;

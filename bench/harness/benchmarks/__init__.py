@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from ..model import Options
 from ..report import Report
-from . import beyond_memory, hot_key, interval_join, kafka, limits, totals, windows
+from . import (
+    beyond_memory,
+    hot_key,
+    interval_join,
+    kafka,
+    limits,
+    python,
+    python_kafka,
+    totals,
+    windows,
+)
 
 BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "totals": [totals.run],
@@ -22,4 +32,9 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "kafka": [kafka.throughput, kafka.delay],
     "kafka-speed": [kafka.throughput],
     "kafka-delay": [kafka.delay],
+    "python": [python.totals, python.windows],
+    "python-totals": [python.totals],
+    "python-windows": [python.windows],
+    "python-kafka": [python_kafka.run],
+    "python-memory": [python.memory],
 }

@@ -31,4 +31,10 @@ mod _native {
     use crate::running::{Control, Settings, Summary, parse_duration, run};
     #[pymodule_export]
     use crate::steps::{Builder, Reply};
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::datum::PACKING.install();
+        Ok(())
+    }
 }

@@ -8,6 +8,7 @@ mod conforming;
 mod decoding;
 mod encoding;
 mod ordering;
+mod packing;
 mod reading;
 mod types;
 
@@ -15,6 +16,7 @@ pub use class::Class;
 use compact_str::CompactString;
 use forebay::{Decimal, Time, Uuid};
 pub use ordering::{Ordered, Ranked};
+pub use packing::PACKING;
 pub use reading::expecting;
 pub use types::{Field, Type};
 

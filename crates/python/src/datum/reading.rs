@@ -191,24 +191,38 @@ fn read_record<'de, A: MapAccess<'de>>(
     fields: &[Field],
     mut map: A,
 ) -> Result<Datum, A::Error> {
-    let mut values: Vec<Option<Datum>> = Vec::with_capacity(fields.len());
-    values.resize_with(fields.len(), || None);
-    let mut next = 0;
+    let mut values = Vec::with_capacity(fields.len());
+    // The fields that were passed over, and may still come.
+    let (mut gaps, mut next) = (Vec::new(), 0);
     while let Some(found) = map.next_key_seed(Position(class, next))? {
         let Some(index) = found else {
             map.next_value::<IgnoredAny>()?;
             continue;
         };
-        if values[index].replace(map.next_value_seed(&fields[index].kind)?).is_some() {
-            return Err(A::Error::duplicate_field(class.fields[index]));
+        let value = map.next_value_seed(&fields[index].kind)?;
+        if index < values.len() {
+            let gap = gaps.iter().position(|gap| *gap == index);
+            gaps.remove(gap.ok_or_else(|| A::Error::duplicate_field(class.fields[index]))?);
+            values[index] = value;
+        } else {
+            while values.len() < index {
+                gaps.push(values.len());
+                values.push(Datum::Null);
+            }
+            values.push(value);
         }
         next = index + 1;
     }
-    for (index, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_none()) {
-        let missing = || A::Error::missing_field(class.fields[index]);
-        *value = Some(fields[index].default.clone().ok_or_else(missing)?);
+    let default = |index: usize| {
+        fields[index].default.clone().ok_or_else(|| A::Error::missing_field(class.fields[index]))
+    };
+    for index in gaps {
+        values[index] = default(index)?;
     }
-    Ok(Datum::Record(class, values.into_iter().map(Datum::from).collect()))
+    while values.len() < fields.len() {
+        values.push(default(values.len())?);
+    }
+    Ok(Datum::Record(class, values.into()))
 }
 
 /// Finds a field by its name, trying the likely one first.

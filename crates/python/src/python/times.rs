@@ -20,10 +20,16 @@ pub fn time_to_python(py: Python<'_>, time: Time) -> PyResult<Bound<'_, PyAny>> 
         Time::MAX => LAST,
         _ if (FIRST..=LAST).contains(&time.micros()) => time.micros(),
         _ => {
-            return Err(PyValueError::new_err(format!("{time} is beyond Python's years 1 to 9999")));
+            return Err(PyValueError::new_err(format!(
+                "{time} is beyond Python's years 1 to 9999"
+            )));
         }
     };
-    let date = EPOCH.checked_add(jiff::SignedDuration::from_micros(micros)).unwrap_or(EPOCH);
+    // The quick way ends a day short of the year 10000.
+    let date = match jiff::Timestamp::from_microsecond(micros) {
+        Ok(instant) => jiff::tz::Offset::UTC.to_datetime(instant),
+        Err(_) => EPOCH.saturating_add(jiff::SignedDuration::from_micros(micros)),
+    };
     let [month, day, hour, minute, second] =
         [date.month(), date.day(), date.hour(), date.minute(), date.second()]
             .map(|part| part as u8);

@@ -82,7 +82,10 @@ impl Cache {
             if shared.has_failed() {
                 return Err(Error::echo());
             }
-            shared.off_the_clock(|| shared.environment.clock.sleep(Duration::from_millis(1)));
+            shared
+                .environment
+                .clock
+                .off(|| shared.environment.clock.sleep(Duration::from_millis(1)));
         }
         pending.published = epoch;
         if lock(&shared.published).refusals.get(&self.step.number) == Some(&epoch) {
@@ -124,7 +127,7 @@ impl Cache {
         let found = match &self.origin {
             Origin::Database(binding) => {
                 let read = || binding.read(&step.shared, step.worker, cells.clone());
-                step.shared.off_the_clock(|| patiently(step, read))?
+                step.shared.environment.clock.off(|| patiently(step, read))?
             }
             Origin::StandIn(plan, stand_in) => stand_in.read(plan, &cells)?,
         };
