@@ -10,7 +10,7 @@ from pathlib import Path
 from . import build, inputs, process
 from .model import CACHE, BenchError, Contender, Options, Result, Usage, Work
 
-STARTUP_RUNS = 3
+STARTUP_RUNS, STARTUP_SECONDS = 3, 12
 HUNG_SECONDS = 3600.0
 
 
@@ -48,13 +48,7 @@ class Race:
         Contenders take turns, so that a machine whose speed drifts favors none of them.
         """
         chosen = list(filter(self.chosen, contenders))
-        first = inputs.first_event(self.work)
-        startups = {
-            each: statistics.median(
-                self._once(each, first, None).seconds for _ in range(STARTUP_RUNS)
-            )
-            for each in chosen
-        }
+        startups = {each: self._startup(each) for each in chosen}
         runs: dict[Contender, list[Usage]] = {each: [] for each in chosen}
         while chosen:
             for each in chosen:
@@ -76,6 +70,12 @@ class Race:
         results = [each for each in self.results.values() if each.contender.system == system]
         finished = [each for each in results if each.finished]
         return min(finished, key=lambda each: each.seconds, default=None)
+
+    def _startup(self, contender: Contender) -> float:
+        first, seconds = inputs.first_event(self.work), list[float]()
+        while len(seconds) < STARTUP_RUNS and sum(seconds) < STARTUP_SECONDS:
+            seconds.append(self._once(contender, first, None).seconds)
+        return statistics.median(seconds)
 
     def _once(self, contender: Contender, work: Work, limit: float | None) -> Usage:
         command = contender.prepare(work)

@@ -86,7 +86,8 @@ for option, value in {
     "table.local-time-zone": "UTC",
     "python.executable": sys.executable,
     "python.execution-mode": "process" if asked.setup == "process" else "thread",
-    "python.metric.enabled": "false",
+    # Windows in process mode fail without metrics.
+    "python.metric.enabled": asked.setup == "process" and asked.job == "windows",
     "python.fn-execution.bundle.size": 100_000,
     "python.state.cache-size": 2_000_000,
 }.items():
