@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use forebay_value::Time;
 
-use super::dealing::deal;
+use super::dealing::Dealing;
 use super::intake::{Intake, decode};
 use super::marks::{Marks, Note};
 use super::schedule::{Habits, Schedule};
 use crate::commit::draft::Draft;
 use crate::connectors::backfill::Seam;
-use crate::connectors::feed::{Change, Feed, Take, Unpack, Unreadable};
+use crate::connectors::feed::{Change, Feed, Take, Unreadable};
 use crate::runtime::aside::AsideRow;
 use crate::runtime::edge::Edge;
 use crate::runtime::opening::Opening;
@@ -44,7 +44,7 @@ pub(crate) struct ReadNode<T> {
     link: Rc<SourceLink>,
     schedule: Arc<Mutex<Schedule<T>>>,
     intake: Rc<Intake<T>>,
-    unpack: Option<Unpack<T>>,
+    dealing: Rc<Dealing<T>>,
     output: Edge<T>,
 }
 
@@ -76,7 +76,8 @@ impl<T: Data> ReadNode<T> {
         link.marks.replace(marks);
         link.finishes.set(at_end == AtEnd::Finish);
         let intake = Rc::new(Intake::new(step.clone(), link.clone(), schedule.clone()));
-        Ok(Self { step, link, schedule, intake, unpack, output })
+        let dealing = Rc::new(Dealing::new(step.clone(), schedule.clone(), unpack));
+        Ok(Self { step, link, schedule, intake, dealing, output })
     }
 
     fn must_wait(&self, round: &Round<'_>) -> bool {
@@ -122,12 +123,20 @@ impl<T: Data> ReadNode<T> {
 impl<T: Data> Node for ReadNode<T> {
     fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
         let reads = !self.must_wait(round);
-        let is_dealt = self.step.shared.processes.is_some();
-        let (decoded, notes) = if reads && is_dealt {
-            let source = (&*self.schedule, self.unpack.as_ref());
-            deal(&self.step, source, &self.link.marks.borrow(), round)?
+        // A commit stores the source's positions, so it must first have a round with nothing read ahead.
+        let cut_is_near = round.orders.commit || round.orders.pause;
+        let reads_ahead =
+            reads && !cut_is_near && round.mesh.peers > 1 && self.link.marks.borrow().backlog;
+        round.status.reading_ahead |= reads_ahead;
+        let (decoded, notes) = if self.step.shared.processes.is_some() {
+            self.dealing.collect(&self.link.marks.borrow(), round, (reads, reads_ahead))?
         } else {
-            self.intake.collect(reads.then_some((round.number, round.orders)))
+            let haul = self.intake.collect(reads.then_some((round.number, round.orders)));
+            if reads_ahead {
+                self.intake.read_ahead_for(round.number + 1, round.orders);
+                round.mesh.add_chore(self.intake.clone());
+            }
+            haul
         };
         self.link.notes.replace(notes);
         let mut batches = Vec::new();
@@ -142,14 +151,6 @@ impl<T: Data> Node for ReadNode<T> {
             batches.push(batch);
         }
         round.status.active |= !batches.is_empty();
-        // A commit stores the source's positions, so it must first have a round with nothing read ahead.
-        let cut_is_near = round.orders.commit || round.orders.pause;
-        let has_company = round.mesh.peers > 1 && !is_dealt;
-        if reads && !cut_is_near && has_company && self.link.marks.borrow().backlog {
-            self.intake.read_ahead_for(round.number + 1, round.orders);
-            round.mesh.add_chore(self.intake.clone());
-            round.status.reading_ahead = true;
-        }
         self.output.send(batches, Time::MIN);
         Ok(())
     }
@@ -175,7 +176,7 @@ impl<T: Data> Node for ReadNode<T> {
                 match feed.take(partition, 1, &self.step)? {
                     piece @ (Take::Piece(_) | Take::Packed(_)) => {
                         let (batch, _) =
-                            decode(&self.step, self.unpack.as_ref(), partition, piece)?;
+                            decode(&self.step, self.dealing.unpack.as_ref(), partition, piece)?;
                         if batch.origin.read > 0 {
                             return Ok(true);
                         }
