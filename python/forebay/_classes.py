@@ -14,7 +14,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from ._errors import StateError
+from ._errors import StateError, UsageError
 
 WRAPS = "="
 _MICROSECOND = timedelta(microseconds=1)
@@ -45,10 +45,13 @@ WRAPPED: dict[type, tuple[Convert, Convert]] = {
 }
 
 _in_use: dict[str, type] = {}
+# The classes of the objects that this run has taken in, by name and fields.
+_taken: dict[tuple[str, ...], type] = {}
 
 
 def forget() -> None:
     _in_use.clear()
+    _taken.clear()
 
 
 def is_named_tuple(kind: type) -> bool:
@@ -84,6 +87,11 @@ def describe(kind: type) -> tuple[str | None, list[str], Convert | None]:
     if issubclass(kind, enum.Enum):
         return label(kind), [], operator.attrgetter("value")
     if dataclasses.is_dataclass(kind) or is_named_tuple(kind):
+        if _taken.setdefault((_name_of(kind), *field_names(kind)), kind) is not kind:
+            raise UsageError(
+                f"two classes are named {_name_of(kind)}, and their values cannot be told apart. "
+                "Rename one. In a notebook, make the values again after their class"
+            )
         return label(kind), field_names(kind), None
     plain: dict[type, Convert] = {
         int: int,
@@ -155,7 +163,9 @@ def resolve(stored: str, fields: Sequence[str]) -> object:
     if stored.startswith(WRAPS):
         known = (back for kind, (_, back) in WRAPPED.items() if kind.__name__ == stored[1:])
         return next(known, None) or _find(stored[1:], lambda kind: issubclass(kind, enum.Enum))
-    kind = _find(stored, lambda kind: dataclasses.is_dataclass(kind) or is_named_tuple(kind))
+    kind = _taken.get((stored, *fields)) or _find(
+        stored, lambda kind: dataclasses.is_dataclass(kind) or is_named_tuple(kind)
+    )
     names, defaults = field_names(kind), _defaults(kind)
     for name in (*fields, *names):
         if name not in names:

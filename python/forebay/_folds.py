@@ -70,4 +70,6 @@ def setting(fold: Fold) -> str:
         return f"{fold.name}{size}({_fields_in(fold.part)})"
     if isinstance(fold, Aggregate):
         return "an aggregate of its own"
-    return f"[{', '.join(map(setting, fold.values() if isinstance(fold, Mapping) else fold))}]"
+    if isinstance(fold, Mapping):
+        return f"[{', '.join(f'{name}: {setting(part)}' for name, part in fold.items())}]"
+    return f"[{', '.join(map(setting, fold))}]"

@@ -64,6 +64,7 @@ class Batch(Generic[K, T, S, U]):
         for index, event in enumerate(self.events):
             self._batch.select(index)
             yield event, self._state, self._context
+        self._batch.select(len(self.events))
 
 
 class Hosted:

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any, NoReturn, TypeVar, Unpack, overload
 
 from . import _native, _own, _running, _settings, _types
@@ -78,7 +78,13 @@ class Job:
         def found() -> Any:
             return kind or (_types.common_type(items) if isinstance(items, Sequence) else None)
 
-        return self._source(name, lambda: _own.Items(items), kind, found)
+        source = _own.ReadOnce(items) if isinstance(items, Iterator) else items
+        are_made = (
+            isinstance(items, Sequence)
+            and isinstance(kind, type)
+            and all(type(item) is kind for item in items)
+        )
+        return self._source(name, lambda: _own.Items(source), kind, found, rebuilds=not are_made)
 
     @overload
     def from_arrow(self, name: str, table: object, kind: type[T]) -> Stream[T]: ...
@@ -89,12 +95,13 @@ class Job:
         if not hasattr(table, "__arrow_c_stream__"):
             raise UsageError(f"step {name!r}: a {type(table).__name__} has no __arrow_c_stream__")
 
-        def found() -> Any:
-            # Asking a stream for its columns would use it up.
-            is_table = isinstance(table, Sized)
-            return kind or (_types.arrow_types(_native.arrow_columns(table)) if is_table else None)
-
-        return self._source(name, lambda: _ArrowSource(table), kind, found)
+        found = kind
+        if not isinstance(table, Sized):
+            table = _own.ReadOnce(table)
+        elif kind is None:
+            # Here and not in the workers, since Polars hangs in a fork.
+            found = _types.arrow_types(_native.arrow_columns(table))
+        return self._source(name, lambda: _ArrowSource(table), kind, lambda: found)
 
     def _source(
         self,
@@ -105,16 +112,18 @@ class Job:
         *,
         rebuilds: bool = True,
     ) -> Stream[Any]:
+        # The engine sets a record's fields and calls none of its code.
+        initialized = kind if rebuilds and hasattr(kind, "__post_init__") else ()
+
         def add(run: Run) -> list[int]:
             return run.builder.read(
-                name, _own.adapted(source()), _native.RecordType(_types.outline(kind))
+                name, _own.adapted(source(), initialized), _native.RecordType(_types.outline(kind))
             )
 
         _types.outline(kind)
         stream = Stream[Any](self, (self._plan.append(name, [], add), 0), functools.cache(found))
         self._source_types[name] = kind if rebuilds else None
-        # The engine sets a record's fields and calls none of its code.
-        if rebuilds and hasattr(kind, "__post_init__"):
+        if initialized:
             return stream.map(f"{name}/init", dataclasses.replace).with_schema(kind)
         return stream
 

@@ -29,11 +29,10 @@ P = TypeVar("P", bound=_Proto)
 class _Call:
     """One call of a function. In a batch, it binds the context to the input that is asked about."""
 
-    __slots__ = ("batch", "context", "inputs", "is_over", "parent")
+    __slots__ = ("batch", "context", "is_over", "parent")
 
     def __init__(self, context: Context[Any, Any], batch: _native.Batch | None):
         self.context, self.batch, self.is_over = context, batch, False
-        self.inputs: Sequence[_Input] = ()
         self.parent: _Input | None = None
 
 
@@ -93,7 +92,7 @@ class Visit(_Input):
 class OutputCollector:
     """Takes a call's messages and timers.
 
-    In a batch, `parent` is the input that they follow from, and by default the earliest.
+    In a batch, `parent` is the input that they follow from, which gives them its key and time.
     """
 
     __slots__ = ("_call",)
@@ -110,10 +109,7 @@ class OutputCollector:
         parent: _Input | None = None,
     ) -> None:
         """Emits an event. A source function's may be undistributed: it only moves the mark."""
-        call = self._call
-        if parent is None and call.parent is None:
-            call.parent = min(call.inputs, key=lambda message: message.event_time)
-        context = (parent or call.parent or call.inputs[0])._select()
+        context = self._keyed(parent)
         if distribute:
             context.emit(payload, time)
         elif time is None:
@@ -145,9 +141,10 @@ class OutputCollector:
         (context.cancel_clock_timer if by_clock else context.cancel_named_timer)(name)
 
     def _keyed(self, parent: _Input | None) -> Context[Any, Any]:
-        if parent is None and self._call.batch is not None:
-            raise UsageError("a batch has several keys, so a timer needs parent=message")
-        return (parent or self._call.inputs[0])._select()
+        parent = parent or self._call.parent
+        if parent is None:
+            raise UsageError("a batch has several keys and times, so pass parent=message")
+        return parent._select()
 
 
 class StateAccessor(Generic[T]):
@@ -288,24 +285,23 @@ def for_function(function: Function, names: Sequence[str], context: Context[Any,
         def run(first: object, *_: object) -> object:
             call = _Call(context, None)
             call.parent = make(call, first)
-            call.inputs = (call.parent,)
             try:
                 return method(call.parent, OutputCollector(call), ctx)
             finally:
                 # This also breaks the cycle, so that the message is freed at once.
-                call.is_over, call.parent, call.inputs = True, None, ()
+                call.is_over, call.parent = True, None
 
         return run
 
     def on_batch(events: list[object], batch: _native.Batch) -> object:
         assert isinstance(function, BatchFunction)
         call = _Call(context, batch)
-        call.inputs = messages = [Message(call, *numbered) for numbered in enumerate(events)]
+        messages = [Message(call, *numbered) for numbered in enumerate(events)]
         on_messages: Callable[..., object] = function.on_messages
         try:
-            return on_messages(list(messages), OutputCollector(call), ctx)
+            return on_messages(messages, OutputCollector(call), ctx)
         finally:
-            call.is_over, call.parent, call.inputs = True, None, ()
+            call.is_over = True
 
     hooks = Hooks(context, None, on_batch, on_batch, open=function.open, close=function.close)
     if isinstance(function, RowFunction):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
+from . import _native
 from ._connectors import Backfill
 from ._errors import InputError, UsageError
 from ._hooks import refuse_lazy
@@ -19,7 +20,8 @@ R = TypeVar("R")
 class Records:
     """Takes the records that a source reads."""
 
-    def __init__(self, room: int):
+    def __init__(self, room: int, initialized: type | tuple[()] = ()):
+        self._initialized = initialized
         self.room = room
         """How many records the job asks for."""
         self._records: list[tuple[object, datetime | None, str | None]] = []
@@ -32,8 +34,16 @@ class Records:
         return len(self._records) >= self.room or self._mark is not None
 
     def push(self, event: object, time: datetime | None = None) -> None:
-        """Adds a record, with its event time if the source knows that. Do not change it after."""
-        self._records.append((event, time, None))
+        """Adds a copy of a record, with its event time if the source knows that."""
+        if isinstance(event, self._initialized):
+            raise UsageError(
+                f"{type(event).__name__}.__post_init__ would run twice. "
+                "Give the source no type, or have it give dicts"
+            )
+        try:
+            self._records.append((_native.Taken(event), time, None))
+        except TypeError as error:
+            self.reject(error.__cause__ or error, repr(event).encode(errors="backslashreplace"))
 
     def reject(self, cause: object, original: bytes) -> None:
         """Adds a record that cannot be decoded. It follows `on_error`."""
@@ -73,14 +83,14 @@ class Source:
 class SourceAdapter:
     _kind = "own"
 
-    def __init__(self, source: Source):
-        self._source, self.live = source, source.live
+    def __init__(self, source: Source, initialized: type | tuple[()]):
+        self._source, self.live, self._initialized = source, source.live, initialized
 
     def partitions(self) -> list[str]:
         return list(self._source.partitions())
 
     def read(self, partition: str, stored: str | None, room: int) -> tuple[object, ...]:
-        out = Records(room)
+        out = Records(room, self._initialized)
         position = self._source.read(partition, json.loads(stored or "null"), out)
         refuse_lazy(position)
         if position is None and out._records:
@@ -115,12 +125,34 @@ class Items(Source):
         return position + len(out._records)
 
 
-def adapted(source: Any) -> object:
-    """A source as the engine takes it."""
+class ReadOnce:
+    """An iterator or Arrow stream. A second run would miss what the first took from it."""
+
+    def __init__(self, items: Any):
+        self._items = [items]
+
+    def _take(self) -> Any:
+        if not self._items:
+            raise UsageError(
+                "an earlier run has read from this iterator. Make the Job again with a new one, "
+                "or give it a list or table"
+            )
+        return self._items.pop()
+
+    def __iter__(self) -> Iterator[Any]:
+        items: Iterable[Any] = self._take()
+        return iter(items)
+
+    def __arrow_c_stream__(self) -> object:
+        return self._take().__arrow_c_stream__()
+
+
+def adapted(source: Any, initialized: type | tuple[()]) -> object:
+    """A source as the engine takes it. A later step runs the `__post_init__` of `initialized`."""
     if isinstance(source, Backfill):
-        parts: Any = {"history": adapted(source.history), "live": adapted(source.live)}
+        parts: Any = {it: adapted(getattr(source, it), initialized) for it in ("history", "live")}
         return dataclasses.replace(source, **parts)
-    return SourceAdapter(source) if isinstance(source, Source) else source
+    return SourceAdapter(source, initialized) if isinstance(source, Source) else source
 
 
 @dataclasses.dataclass(frozen=True, order=True)

@@ -62,9 +62,16 @@ class Plan:
         return len(self._steps) - 1
 
     def describe(self, run: Run, builder: _native.Builder) -> None:
-        """The engine's streams are used once, so one that is used more often is forked."""
         _classes.forget()
         run.builder = builder
+        try:
+            self._add_steps(run)
+        finally:
+            # It belongs to this thread, and a traceback could carry it to another.
+            del run.builder, builder
+
+    def _add_steps(self, run: Run) -> None:
+        """The engine's streams are used once, so one that is used more often is forked."""
         uses = Counter(port for step in self._steps for port in step.inputs)
         streams: dict[Port, int] = {}
 
@@ -73,7 +80,7 @@ class Plan:
             if not uses[port]:
                 return streams[port]
             name = f"{self._steps[port[0]].name}/fork {port[0]}.{port[1]}.{uses[port]}"
-            taken, streams[port] = builder.fork(streams[port], name)
+            taken, streams[port] = run.builder.fork(streams[port], name)
             return taken
 
         for place, step in enumerate(self._steps):

@@ -101,10 +101,12 @@ def _reap(child: int, report: int, deadline: float) -> None:
 
 
 @contextlib.contextmanager
-def forked(workers: int, follow: Callable[[Seat], object]) -> Iterator[Seat | None]:
-    """Runs `follow` in each further process, and gives the first one its seat."""
+def forked(
+    workers: int, follow: Callable[[Seat], object]
+) -> Iterator[tuple[Seat | None, list[int]]]:
+    """Runs `follow` in each further process. The first one gets its seat, and the others' ids."""
     if workers == 1:
-        yield None
+        yield None, []
         return
     children: list[tuple[int, int]] = []
     lifeline, held = os.pipe()
@@ -123,7 +125,7 @@ def forked(workers: int, follow: Callable[[Seat], object]) -> Iterator[Seat | No
             for index in range(1, workers):
                 children.append(_fork(functools.partial(join, index), lifeline, held))
             seat = _connect(0, listeners)
-        yield seat
+        yield seat, [child for child, _ in children]
     finally:
         deadline = time.monotonic() + _EXIT_SECONDS
         for child, report in children:

@@ -115,7 +115,9 @@ def _pausing_on(signals: Sequence[int], control: Control, wakeup: socket.socket)
         signal.set_wakeup_fd(old_wakeup)
 
 
-def _watch(signals: Sequence[int], control: Control, wakeup: socket.socket, exits: bool) -> None:
+def _watch(
+    signals: Sequence[int], control: Control, wakeup: socket.socket, exits: bool, others: list[int]
+) -> None:
     """Python runs a signal's handler only between bytecodes, and a waiting job runs none."""
     heard, is_open = 0, True
     while is_open:
@@ -127,18 +129,20 @@ def _watch(signals: Sequence[int], control: Control, wakeup: socket.socket, exit
                 heard += 1
                 if heard > 1 and exits:
                     os._exit(128 + number)
+                for other in others if heard == 2 else ():
+                    os.kill(other, signal.SIGKILL)
         for notice in control._native.take_notices():
             logging.getLogger("forebay").warning("%s", notice)
 
 
 @contextlib.contextmanager
-def _attended(control: Control, *, as_program: bool) -> Iterator[None]:
+def _attended(control: Control, others: list[int], *, as_program: bool) -> Iterator[None]:
     signals = (signal.SIGINT, signal.SIGTERM) if as_program else (signal.SIGINT,)
     heard, told = socket.socketpair()
     heard.settimeout(0.1)
     told.setblocking(False)
     watcher = threading.Thread(
-        target=_watch, args=(signals, control, heard, as_program), daemon=True
+        target=_watch, args=(signals, control, heard, as_program, others), daemon=True
     )
     watcher.start()
     with heard, told:
@@ -166,8 +170,8 @@ def run(
     sys.stderr.flush()
     with (
         with_causes(),
-        _processes.forked(workers, lambda seat: take_part(seat, False)) as seat,
-        _attended(control, as_program=as_program),
+        _processes.forked(workers, lambda seat: take_part(seat, False)) as (seat, others),
+        _attended(control, others, as_program=as_program),
     ):
         summary = take_part(seat, as_program)
     assert summary is not None

@@ -54,6 +54,8 @@ def _default(kind: Any, name: str, part: Outline) -> list[object]:
             return [field.default]
         if field.default_factory in (list, dict, set, tuple, frozenset):
             return [typing.cast(type, field.default_factory)()]
+        if field.default_factory is not dataclasses.MISSING:
+            return []
         if not field.init:
             return [None]
     elif name in getattr(kind, "_field_defaults", ()):
@@ -75,6 +77,8 @@ def outline(kind: Any, enclosing: tuple[object, ...] = ()) -> Outline:
             raise UsageError(
                 f"{kind!r} holds itself, and cannot be read. Read that field as a dict"
             )
+        if enclosing and hasattr(origin, "__post_init__"):
+            raise UsageError(f"{kind!r} is within a record, where its __post_init__ would not run")
         is_dict = isinstance(origin, abc.Mapping) or typing.is_typeddict(origin)
         outlines = {name: outline(part, (*enclosing, origin)) for name, part in fields.items()}
         described = [(name, part, _default(origin, name, part)) for name, part in outlines.items()]
@@ -89,6 +93,9 @@ def outline(kind: Any, enclosing: tuple[object, ...] = ()) -> Outline:
         return _one_of(parts)
     if origin in (typing.Union, types.UnionType):
         others = [part for part in parts if part is not type(None)]
+        others = [Decimal] if set(others) == {Decimal, int} else others
+        if len(others) > 1 and not {Decimal, datetime, date}.isdisjoint(others):
+            raise UsageError(f"{kind!r} cannot be read exactly. Choose one type, or read a str")
         inner = outline(others[0], enclosing) if len(others) == 1 else ("any",)
         return ("option", inner) if len(others) < len(parts) else inner
     inside = [outline(part, enclosing) for part in parts if part is not Ellipsis]
@@ -99,7 +106,7 @@ def outline(kind: Any, enclosing: tuple[object, ...] = ()) -> Outline:
     if origin in (dict, abc.Mapping):
         return ("map", *(inside or [("any",), ("any",)]))
     if origin in (date, timedelta):
-        return ("wrapped", ("any" if origin is date else "decimal",), _classes.label(origin))
+        return ("wrapped", ("date" if origin is date else "decimal",), _classes.label(origin))
     if isinstance(origin, type) and issubclass(origin, enum.Enum):
         return ("wrapped", _one_of([member.value for member in origin]), _classes.label(origin))
     raise UsageError(

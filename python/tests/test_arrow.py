@@ -82,3 +82,22 @@ def test_a_column_of_mixed_types_is_refused_by_name(job):
     job.run()
     with pytest.raises(TypeError, match="mixed"):
         results.to_arrow()
+
+
+def test_times_without_a_zone_are_in_the_jobs(job):
+    results = job.from_arrow("rows", pyarrow.table({"t": [datetime(2025, 1, 1, 1)]})).collect("o")
+    job.run(time_zone="Europe/Berlin")
+    assert list(results) == [{"t": at(0)}]
+
+
+def test_tuples_give_a_column_for_each_place(job):
+    results = job.from_list("rows", [("a", (7, 1.5))]).collect("out")
+    job.run()
+    assert repr(results.to_arrow().to_pylist()) == repr([{"0": "a", "1": {"0": 7, "1": 1.5}}])
+
+
+def test_a_frame_of_many_chunks_feeds_two_workers(job):
+    frame = polars.concat([polars.DataFrame({"n": range(1000)})] * 8, rechunk=False)
+    results = job.from_arrow("rows", frame.filter(polars.col("n") % 2 == 0)).collect("out")
+    job.run(workers=2)
+    assert len(results) == 4000

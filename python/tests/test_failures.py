@@ -133,3 +133,9 @@ def test_a_program_prints_the_traceback_and_has_a_status(tmp_path, workers):
     assert 'step "invert"' in said.splitlines()[-1]
     assert "--nonsense" in run([*command, "--nonsense"], status=2).stderr
     assert "--commit-every" in run([*command, "--help"]).stdout
+
+
+def test_an_async_test_is_refused(job):
+    job.from_list("n", [1]).filter("test", lambda n: awaiting(n, None, None)).collect("out")
+    with pytest.raises(UsageError, match="async"):
+        job.run()

@@ -11,7 +11,18 @@ import duckdb
 import pytest
 from support import START, at, seconds
 
-from forebay import InputError, Job, Left, Revision, Watermark, Window, Windows, aggregate, sketch
+from forebay import (
+    InputError,
+    Job,
+    Left,
+    Revision,
+    StateError,
+    Watermark,
+    Window,
+    Windows,
+    aggregate,
+    sketch,
+)
 from forebay.testing import Rig
 
 
@@ -199,3 +210,21 @@ def test_sketches_keep_their_bounds(workers):
     sample = folded(range(999), sketch.reservoir(10), workers)
     assert len(set(sample)) == 10
     assert sample == folded(range(999), sketch.reservoir(10))
+
+
+def test_a_float_among_decimals_fails_alone(job):
+    amounts = job.from_list("in", [Decimal(1), 0.5, Decimal(2)]).key_by(lambda _: 0)
+    results = amounts.aggregate("a", aggregate.sum()).collect("out")
+    job.run(on_error="divert")
+    assert list(results) == [(0, Decimal(3))]
+
+
+def test_reordered_aggregates_do_not_get_each_others_state(tmp_path):
+    def run(*names):
+        job, folds = Job(), {name: aggregate.sum(abs) for name in names}
+        job.from_list("in", [1]).key_by().aggregate("a", folds).collect("out")
+        job.run(state=tmp_path, at_end="pause")
+
+    run("paid", "refunded")
+    with pytest.raises(StateError, match="refunded"):
+        run("refunded", "paid")

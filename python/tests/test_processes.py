@@ -35,17 +35,19 @@ def test_each_worker_is_a_process_with_keys_of_its_own(job):
 
 def test_spilled_state_follows_its_keys_through_rescales(tmp_path):
     def count(key, state, ctx):
-        seen = state.or_insert_with(lambda: {"count": 0, "padding": "x" * 100})
+        seen = state.or_insert_with(lambda: {"count": 0, "padding": "x" * 400})
         seen["count"] += 1
         ctx.emit(seen["count"])
 
-    for turn, workers in enumerate([2, 3, 1, 2], start=1):
+    for turn, workers in enumerate([1, 2, 3, 2], start=1):
         job = Job()
-        keys = job.from_list("keys", list(range(12_000)) * turn).key_by()
+        keys = job.from_list("keys", list(range(6000)) * turn).key_by()
         results = keys.apply("count", count).collect("out")
         job.run(state=tmp_path, workers=workers, memory="4MiB", at_end="pause", commit_every="50ms")
-        assert Counter(results) == {turn: 12_000}
-        assert any((tmp_path / "store" / "tables").iterdir())
+        assert Counter(results) == {turn: 6000}
+        # Each name ends in its random part, which forks must not draw alike.
+        drawn = [table.name[10:] for table in (tmp_path / "store" / "tables").iterdir()]
+        assert len(set(drawn)) == len(drawn) > 0
 
 
 def following(tmp_path, workers):
@@ -154,3 +156,21 @@ def go(words, workers):
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [out["data"]["text/plain"] for cell in notebook.cells for out in cell.outputs]
     assert shown == ["[('A', 1), ('B', 1)]", "[('A', 2), ('B', 2)]"]
+
+
+def test_a_second_ctrl_c_ends_a_worker_that_is_stuck(tmp_path):
+    command = script(
+        tmp_path,
+        """
+        import os, signal, time, forebay
+        first = os.getpid()
+        def stall(*_):
+            while os.getpid() != first:
+                os.kill(first, signal.SIGINT)
+                time.sleep(0.05)
+        job = forebay.Job()
+        job.from_list("n", range(50)).key_by().apply("stall", stall).collect("out")
+        job.run(workers=2)
+        """,
+    )
+    assert "KeyboardInterrupt" in run(command, status=-signal.SIGINT).stderr

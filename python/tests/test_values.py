@@ -10,9 +10,9 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
-from support import at, published
+from support import at, published, write_lines
 
-from forebay import Error, Files, FileSink, InputError, Job
+from forebay import Error, Files, FileSink, InputError, Job, UsageError, aggregate
 
 
 class Color(enum.Enum):
@@ -189,3 +189,53 @@ def test_output_is_plain_json(job, tmp_path):
             **{"color": "red", "size": "m", "note": None, "tags": []},
         }
     ]
+
+
+def test_dates_are_checked_and_have_one_spelling(job, tmp_path):
+    days = ["2025-01-02", "2025-01-02T10:00", "02/01/2025", "banana", "2025-02-30"]
+    path = write_lines(tmp_path / "in.jsonl", [{"day": day} for day in days])
+    rows = job.read("rows", Files(path), {"day": date})
+    results = rows.key_by("day").aggregate("days", aggregate.count()).collect("out")
+    summary = job.run(on_error="divert", state=tmp_path / "state")
+    assert (list(results), summary.counts("rows").rejected) == ([("2025-01-02", 2)], 3)
+
+
+def test_money_in_a_union_never_passes_through_a_float(job, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"price":12345678901234567.89}\n')
+    results = job.read("rows", Files(tmp_path / "in.jsonl"), {"price": Decimal | int}).collect("o")
+    job.run()
+    assert list(results) == [{"price": Decimal("12345678901234567.89")}]
+    with pytest.raises(UsageError, match="cannot be read exactly"):
+        job.read("more", Files(tmp_path), {"price": Decimal | str})
+
+
+@dataclass
+class Cents:
+    amount: int
+
+    def __post_init__(self):
+        self.amount *= 100
+
+
+def test_post_init_runs_once_or_is_refused(job):
+    made = job.from_list("made", [Cents(1)], Cents).collect("a")
+    read = job.from_list("read", [{"amount": 1}], Cents).collect("b")
+    job.run()
+    assert [cents.amount for cents in [*made, *read]] == [100, 100]
+    with pytest.raises(UsageError, match="would not run"):
+        job.from_list("nested", [], {"price": Cents})
+    job.from_list("twice", iter([Cents(1)]), Cents).collect("c")
+    with pytest.raises(UsageError, match="would run twice"):
+        job.run()
+
+
+def test_a_source_may_reuse_its_dict_but_an_iterator_is_read_once(job):
+    def rows(row):
+        for row["n"] in range(3):
+            yield row
+
+    results = job.from_list("rows", rows({})).collect("out")
+    job.run()
+    assert list(results) == [{"n": 0}, {"n": 1}, {"n": 2}]
+    with pytest.raises(UsageError, match="an earlier run has read"):
+        job.run()

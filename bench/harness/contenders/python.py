@@ -21,7 +21,8 @@ ROOMY = "8GiB"
 @cache
 def _package() -> Path:
     build.announce("building the Python package")
-    build.call(["cargo", "build", "--quiet", "--release", "-p", "forebay-python"])
+    cargo = ["cargo", "build", "--quiet", "--release", "-p", "forebay-python"]
+    build.call(["env", f"PYO3_PYTHON={sys.executable}", *cargo])
     package = CACHE / "python" / "forebay"
     shutil.rmtree(package, ignore_errors=True)
     shutil.copytree(ROOT / "python" / "forebay", package, ignore=shutil.ignore_patterns("*.so"))

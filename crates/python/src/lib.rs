@@ -24,7 +24,7 @@ mod _native {
         WorkerList,
     };
     #[pymodule_export]
-    use crate::connectors::{Collected, RecordType};
+    use crate::connectors::{Collected, RecordType, Taken};
     #[pymodule_export]
     use crate::rig::Rig;
     #[pymodule_export]
@@ -33,8 +33,8 @@ mod _native {
     use crate::steps::{Builder, Reply};
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::datum::PACKING.install();
-        Ok(())
+        crate::python::prepare_walks(module.py())
     }
 }

@@ -6,7 +6,7 @@ use arrow_array::*;
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Fields};
 
-use crate::datum::Datum;
+use crate::datum::{Datum, Sequence};
 
 type Outcome<T> = Result<T, String>;
 
@@ -18,8 +18,35 @@ pub fn table(events: &[Datum], names: &[String]) -> Outcome<(Fields, Vec<ArrayRe
     if events.iter().all(|event| event.fields().is_some()) {
         return by_field(&events, names.iter().map(String::as_str).collect());
     }
+    if let Some(width) = tuple_width(&events) {
+        return by_place(&events, width);
+    }
     let values = column(&events)?;
     Ok((vec![Field::new("value", values.data_type().clone(), true)].into(), vec![values]))
+}
+
+/// The length of the cells that are not null, if all are tuples of one length.
+fn tuple_width(cells: &[&Datum]) -> Option<usize> {
+    let mut widths = cells.iter().filter(|cell| ***cell != Datum::Null).map(|cell| match cell {
+        Datum::Seq(Sequence::Tuple, items) if !items.is_empty() => Some(items.len()),
+        _ => None,
+    });
+    let first = widths.next()??;
+    widths.all(|width| width == Some(first)).then_some(first)
+}
+
+fn by_place(tuples: &[&Datum], width: usize) -> Outcome<(Fields, Vec<ArrayRef>)> {
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for place in 0..width {
+        let cells = Vec::from_iter(tuples.iter().map(|tuple| match tuple {
+            Datum::Seq(_, items) => &items[place],
+            _ => &NULL,
+        }));
+        let cells = column(&cells).map_err(|cause| format!("item {place}: {cause}"))?;
+        fields.push(Field::new(place.to_string(), cells.data_type().clone(), true));
+        columns.push(cells);
+    }
+    Ok((fields.into(), columns))
 }
 
 fn by_field<'a>(
@@ -108,6 +135,7 @@ fn column(cells: &[&Datum]) -> Outcome<ArrayRef> {
     let Some(first) = cells.iter().find(|cell| ***cell != Datum::Null) else {
         return Ok(Arc::new(NullArray::new(cells.len())));
     };
+    let width = tuple_width(cells);
     Ok(match first {
         Datum::Bool(_) => {
             Arc::<BooleanArray>::new(only!(cells, Datum::Bool(truth) => Some(*truth)))
@@ -136,7 +164,7 @@ fn column(cells: &[&Datum]) -> Outcome<ArrayRef> {
                 other => *other,
             })))?,
         },
-        Datum::Seq(..) => {
+        Datum::Seq(..) if width.is_none() => {
             let lists: Vec<Option<&[Datum]>> = only!(cells, Datum::Seq(_, items) => Some(&**items));
             let items = column(&Vec::from_iter(lists.iter().flatten().copied().flatten()))?;
             let offsets =
@@ -147,8 +175,9 @@ fn column(cells: &[&Datum]) -> Outcome<ArrayRef> {
                     .map_err(|it| it.to_string())?,
             )
         }
-        Datum::Map(_) | Datum::Record(..) => {
-            let (fields, columns) = by_field(cells, Vec::new())?;
+        Datum::Seq(..) | Datum::Map(_) | Datum::Record(..) => {
+            let (fields, columns) = width
+                .map_or_else(|| by_field(cells, Vec::new()), |width| by_place(cells, width))?;
             let records = StructArray::try_new_with_length(fields, columns, nulls(), cells.len());
             Arc::new(records.map_err(|error| error.to_string())?)
         }

@@ -38,7 +38,7 @@ pub fn arrow_columns(table: &Bound<'_, PyAny>) -> PyResult<Vec<(String, &'static
     Ok(schema.fields().iter().map(column).collect())
 }
 
-/// Records give a column for each field. Other events give one, named `value`.
+/// Records give a column for each field. Tuples give one for each place, and other events one, named `value`.
 pub fn export<'py>(
     py: Python<'py>,
     events: &[Datum],
@@ -123,7 +123,8 @@ impl Source for ArrowSource {
             };
             let row = (*position - self.before) as usize;
             let cell = |(column, name): (&Arc<dyn Array>, &&str)| {
-                rows::cell(column, row).map_err(|cause| format!("column {name:?}: {cause}"))
+                rows::cell(column, row, &self.times)
+                    .map_err(|cause| format!("column {name:?}: {cause}"))
             };
             let cells =
                 batch.columns().iter().zip(class.fields).map(cell).collect::<Result<_, _>>();
@@ -131,7 +132,7 @@ impl Source for ArrowSource {
                 .and_then(|cells| self.kind.conform(Datum::Record(class, cells), &self.times))
             {
                 Ok(event) => out.push(event),
-                Err(cause) => out.reject(cause, rows::shown(batch, row).as_bytes()),
+                Err(cause) => out.reject(cause, rows::shown(batch, row, &self.times).as_bytes()),
             }
             *position += 1;
         }

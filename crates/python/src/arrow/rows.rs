@@ -6,6 +6,7 @@ use arrow_array::{Array, RecordBatch, downcast_dictionary_array};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, TimeUnit};
 use forebay::{Decimal, Time};
+use forebay_value::TimeReading;
 
 use crate::datum::{Class, Datum};
 
@@ -28,8 +29,8 @@ pub fn python_type(kind: &DataType) -> &'static str {
     }
 }
 
-pub fn shown(batch: &RecordBatch, row: usize) -> String {
-    let cells = batch.columns().iter().map(|column| cell(column, row).unwrap_or_default());
+pub fn shown(batch: &RecordBatch, row: usize, times: &TimeReading) -> String {
+    let cells = batch.columns().iter().map(|column| cell(column, row, times).unwrap_or_default());
     Datum::list(cells).to_string()
 }
 
@@ -66,11 +67,11 @@ fn date(days: i64) -> Result<Datum, String> {
     Ok(wrapped("date", Datum::text(&date.to_string())))
 }
 
-fn cells(array: &dyn Array) -> Result<Vec<Datum>, String> {
-    (0..array.len()).map(|row| cell(array, row)).collect()
-}
-
-pub fn cell(array: &dyn Array, row: usize) -> Result<Datum, String> {
+pub fn cell(array: &dyn Array, row: usize, times: &TimeReading) -> Result<Datum, String> {
+    let cell = |array: &dyn Array, row| cell(array, row, times);
+    let cells = |array: &dyn Array| -> Result<Vec<_>, String> {
+        (0..array.len()).map(|row| cell(array, row)).collect()
+    };
     use DataType as D;
     macro_rules! at {
         ($type:ty) => {
@@ -98,6 +99,9 @@ pub fn cell(array: &dyn Array, row: usize) -> Result<Datum, String> {
         D::Decimal32(_, scale) => decimal(at!(Decimal32Type).into(), *scale)?,
         D::Decimal64(_, scale) => decimal(at!(Decimal64Type).into(), *scale)?,
         D::Decimal128(_, scale) => decimal(at!(Decimal128Type), *scale)?,
+        D::Timestamp(unit, None) => {
+            Datum::Time(times.local(micros(count(), unit)?).map_err(|error| error.to_string())?)
+        }
         D::Timestamp(unit, _) => Datum::Time(Time::from_micros(micros(count(), unit)?)),
         D::Duration(unit) => wrapped("timedelta", decimal(micros(count(), unit)?.into(), 6)?),
         D::Date32 => date(at!(Date32Type).into())?,

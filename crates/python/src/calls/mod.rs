@@ -2,6 +2,7 @@
 
 mod context;
 mod frame;
+mod lending;
 mod live;
 mod operator_state;
 mod states;

@@ -7,7 +7,8 @@ use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
 use super::context::Context;
-use super::frame::{Frame, Owner, Spot, edit, peek};
+use super::frame::{Frame, Owner};
+use super::lending::{Spot, edit, peek};
 use super::live::Live;
 use crate::datum::{Datum, Ordered};
 use crate::errors::usage;
@@ -41,7 +42,12 @@ impl Handle {
         self.with(|state| Ok(peek(object.py(), state, spot).is_some_and(|held| held.is(object))))
     }
 
+    fn recall(self, spot: Option<Spot>) -> PyResult<()> {
+        Frame::with(self.0, |frame| frame.recall(self.1, spot))
+    }
+
     fn clear(self) -> PyResult<()> {
+        self.recall(None)?;
         self.with(|state| {
             match state {
                 Named::Value(state) => state.clear(),
@@ -206,7 +212,7 @@ impl MapState {
         key: EntryKey,
         default: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        Ok(self.0.open(py, Spot::Entry(key.0.datum))?.or(default))
+        Ok(self.0.open(py, Spot::Entry(key.0))?.or(default))
     }
 
     #[pyo3(signature = (key, value, expiry = None))]
@@ -216,8 +222,8 @@ impl MapState {
         value: Bound<'_, PyAny>,
         expiry: Option<Moment>,
     ) -> PyResult<()> {
+        let live = self.0.adopt(value, Spot::Entry(key.0.clone()))?;
         let key = key.0.datum;
-        let live = self.0.adopt(value, Spot::Entry(key.clone()))?;
         self.0.with(|state| {
             match (state, expiry) {
                 (Named::Map(map), None) => drop(map.insert(&key, live)),
@@ -233,6 +239,7 @@ impl MapState {
     }
 
     fn _remove(&self, key: EntryKey) -> PyResult<bool> {
+        self.0.recall(Some(Spot::Entry(key.0.clone())))?;
         self.0.with(|state| match state {
             Named::Map(map) => Ok(map.remove(&key.0.datum).is_some()),
             Named::Expiring(map) => Ok(map.remove(&key.0.datum).is_some()),

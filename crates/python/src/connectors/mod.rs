@@ -7,5 +7,6 @@ mod sinks;
 mod sources;
 
 pub use collected::Collected;
+pub use own::Taken;
 pub use sinks::{TableSpec, write};
 pub use sources::{RecordType, source};

@@ -13,6 +13,18 @@ use crate::datum::{Datum, Type};
 use crate::errors;
 use crate::python::Moment;
 
+/// A record as it was when its source gave it.
+#[pyclass(frozen, module = "forebay._native")]
+pub struct Taken(Datum);
+
+#[pymethods]
+impl Taken {
+    #[new]
+    fn new(event: Datum) -> Self {
+        Self(event)
+    }
+}
+
 pub struct OwnSource {
     adapter: Py<PyAny>,
     kind: Arc<Type>,
@@ -54,12 +66,12 @@ impl Source for OwnSource {
                     out.reject(cause, object.extract()?);
                     continue;
                 }
-                let datum = object.extract().map_err(|error: PyErr| error.value(py).to_string());
-                match datum.and_then(|datum| self.kind.conform(datum, &self.times)) {
+                let datum = &object.cast::<Taken>()?.get().0;
+                match self.kind.conform(datum.clone(), &self.times) {
                     Ok(event) => {
                         out.push_at(time.map_or(forebay::Time::EPOCH, |time| time.0), event)
                     }
-                    Err(cause) => out.reject(cause, object.repr()?.to_string_lossy().as_bytes()),
+                    Err(cause) => out.reject(cause, datum.to_string().as_bytes()),
                 }
             }
             mark.iter().for_each(|mark| out.mark(mark.0));

@@ -3,7 +3,7 @@
 use forebay::{Decimal, Time};
 use forebay_value::TimeReading;
 
-use super::types::check_choice;
+use super::types::{check_choice, check_date};
 use super::{Datum, Sequence, Type};
 
 impl Type {
@@ -20,6 +20,7 @@ impl Type {
             | (Self::Text, datum @ Datum::Text(_))
             | (Self::Bytes, datum @ Datum::Bytes(_)) => datum,
             (Self::Time, datum) => Datum::Time(datum.time(times)?),
+            (Self::Date, datum) => check_date(datum)?,
             // pandas has floats for a column of integers that lacks some.
             (Self::Int, Datum::Float(whole)) if whole.fract() == 0.0 && whole.abs() < 9e15 => {
                 Datum::Int(whole as i64)

@@ -14,7 +14,7 @@ use serde::de::{
 };
 
 use super::decoding::Any;
-use super::types::check_choice;
+use super::types::{check_choice, check_date};
 use super::{Class, Datum, Field, Sequence, Type};
 
 thread_local! {
@@ -59,6 +59,7 @@ impl<'de> DeserializeSeed<'de> for &Type {
             Type::Float => f64::deserialize(from).map(Datum::Float),
             Type::Decimal => Deserialize::deserialize(from).map(Datum::Decimal),
             Type::Time => Deserialize::deserialize(from).map(Datum::Time),
+            Type::Date => check_date(Any.deserialize(from)?).map_err(D::Error::custom),
             Type::Uuid => Deserialize::deserialize(from).map(Datum::Uuid),
             Type::Text => from.deserialize_str(self),
             Type::Bytes => from.deserialize_bytes(self),
@@ -86,6 +87,7 @@ impl Type {
             Self::Float => "a number",
             Self::Decimal => "a decimal",
             Self::Time => "a time",
+            Self::Date => "a date",
             Self::Uuid => "a UUID",
             Self::Text => "text",
             Self::Bytes => "bytes",

@@ -9,6 +9,8 @@ pub enum Type {
     Float,
     Decimal,
     Time,
+    /// As text in one spelling.
+    Date,
     Uuid,
     Text,
     Bytes,
@@ -33,4 +35,19 @@ pub(super) fn check_choice(value: Datum, choices: &[Datum]) -> Result<Datum, Str
     }
     let choices = Vec::from_iter(choices.iter().map(Datum::shown)).join(", ");
     Err(format!("{} is not one of {choices}", value.shown()))
+}
+
+/// pandas has a date as its first moment.
+pub(super) fn check_date(value: Datum) -> Result<Datum, String> {
+    let date = match &value {
+        Datum::Text(text) => text.parse::<jiff::civil::Date>().ok(),
+        Datum::Time(time) if time.micros() % 86_400_000_000 == 0 => {
+            jiff::Timestamp::from_microsecond(time.micros())
+                .map(|time| jiff::tz::Offset::UTC.to_datetime(time).date())
+                .ok()
+        }
+        _ => None,
+    };
+    let date = date.filter(|date| date.year() > 0).map(|date| Datum::text(&date.to_string()));
+    date.ok_or_else(|| format!("{} is not a date such as 2025-01-31", value.shown()))
 }

@@ -2,6 +2,7 @@
 
 mod classes;
 mod making;
+mod sharing;
 mod taking;
 mod times;
 mod types;
@@ -9,6 +10,7 @@ mod types;
 pub use classes::{Maker, forget_classes};
 pub use making::{plainly, to_python};
 use pyo3::prelude::*;
+pub use sharing::{is_plain, is_settled, prepare_walks};
 pub use taking::{from_python, is_frozen};
 pub use times::{time_from_python, time_to_python};
 pub use types::type_from_python;

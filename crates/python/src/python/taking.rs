@@ -10,6 +10,7 @@ use pyo3::types::{
 
 use super::classes::{Taker, taker_for};
 use super::making::{decimal_class, uuid_class};
+use super::sharing::is_plain;
 use super::times::time_from_python;
 use crate::datum::{Datum, Sequence};
 
@@ -52,12 +53,7 @@ pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Datum> {
 /// Whether nothing can change the object, as far as a glance shows.
 #[inline]
 pub fn is_frozen(object: &Bound<'_, PyAny>) -> bool {
-    object.is_exact_instance_of::<PyInt>()
-        || object.is_exact_instance_of::<PyString>()
-        || object.is_exact_instance_of::<PyFloat>()
-        || object.is_none()
-        || object.is_exact_instance_of::<PyBool>()
-        || object.is_exact_instance_of::<PyBytes>()
+    is_plain(object)
         || object.cast_exact::<PyTuple>().is_ok_and(|tuple| {
             tuple.len() < 16
                 && tuple.iter().all(|item| !item.is_instance_of::<PyTuple>() && is_frozen(&item))

@@ -16,6 +16,7 @@ pub fn type_from_python(outline: &Bound<'_, PyAny>) -> PyResult<Type> {
         "float" => Type::Float,
         "decimal" => Type::Decimal,
         "time" => Type::Time,
+        "date" => Type::Date,
         "uuid" => Type::Uuid,
         "text" => Type::Text,
         "bytes" => Type::Bytes,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::getter::Getter;
 use super::records::record;
-use super::sums::Total;
+use super::sums::{NO_MEAN, Total};
 use crate::datum::{Class, Datum, Ordered, Ranked, Sequence};
 use crate::errors::{self, to_python};
 
@@ -112,6 +112,9 @@ impl Fold {
         match (&self.0, accumulator) {
             (Kind::Count, A::Count(count)) => *count += 1,
             (Kind::Sum, A::Sum(total)) => total.add(part).map_err(blame)?,
+            (Kind::Mean, _) if matches!(part, Datum::Decimal(_)) => {
+                return Err(blame(NO_MEAN.into()));
+            }
             (Kind::Mean, A::Mean(count, total)) => {
                 total.add(part).map_err(blame)?;
                 *count += 1;

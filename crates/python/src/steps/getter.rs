@@ -6,11 +6,13 @@ use std::sync::Arc;
 use forebay::host::fail;
 use forebay::{Error, Result, Time};
 use forebay_value::TimeReading;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::datum::{Datum, Sequence};
 use crate::errors::{self, usage};
+use crate::python::is_plain;
 
 #[derive(Clone)]
 pub enum Getter {
@@ -92,9 +94,13 @@ impl Getter {
     /// Whether the part is true, as Python sees it.
     pub fn test(&self, event: &Datum) -> bool {
         let tested = match self {
-            Self::Call(function) => {
-                errors::call(|py| function.bind(py).call1((event,))?.is_truthy())
-            }
+            Self::Call(function) => errors::call(|py| {
+                let result = function.bind(py).call1((event,))?;
+                if !is_plain(&result) && result.hasattr(intern!(py, "throw"))? {
+                    super::handlers::refuse_lazy(&result)?;
+                }
+                result.is_truthy()
+            }),
             _ => self
                 .get(event)
                 .and_then(|part| errors::call(|py| (&*part).into_pyobject(py)?.is_truthy())),

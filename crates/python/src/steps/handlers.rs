@@ -47,7 +47,7 @@ fn invoke<'py>(
 
 /// A generator or coroutine has run none of its code, so its event would be lost in silence.
 #[cold]
-fn refuse_lazy(result: &Bound<'_, PyAny>) -> PyResult<()> {
+pub fn refuse_lazy(result: &Bound<'_, PyAny>) -> PyResult<()> {
     result.py().import("forebay._hooks")?.call_method1("refuse_lazy", (result,)).map(drop)
 }
 

@@ -34,6 +34,8 @@ impl From<Total> for Parts {
     }
 }
 
+const MIXED: &str = "the sum has both floats and decimals. Convert the floats";
+pub const NO_MEAN: &str = "a Decimal never passes through a float, so take its sum and count";
 const OVERFLOWS: &str = "the sum overflows. Sum a larger unit";
 
 impl Total {
@@ -51,10 +53,13 @@ impl Total {
 
     #[inline]
     pub fn add(&mut self, number: &Datum) -> Result<(), String> {
+        let has = |test: fn(&Others) -> bool| self.others.as_deref().is_some_and(test);
         match number {
             Datum::Int(number) => return self.add_whole((*number).into()),
             Datum::Bool(truth) => return self.add_whole((*truth).into()),
             Datum::Wide(number) => return self.add_whole(**number),
+            Datum::Float(_) if has(|others| others.decimals.is_some()) => return Err(MIXED.into()),
+            Datum::Decimal(_) if has(|others| others.floats.is_some()) => return Err(MIXED.into()),
             Datum::Float(number) => {
                 number.add_to(self.others.get_or_insert_default().floats.get_or_insert_default());
             }
@@ -96,7 +101,7 @@ impl Total {
                 Decimal::new(whole, 0).ok_or(OVERFLOWS)?.add_to(&mut total);
                 Decimal::narrow(&total).map(Datum::Decimal)
             }
-            _ => return Err("the sum has both floats and decimals. Convert the floats".into()),
+            _ => return Err(MIXED.into()),
         };
         Ok(sum.ok_or(OVERFLOWS)?)
     }
@@ -106,11 +111,7 @@ impl Total {
             Datum::Int(sum) => sum as f64,
             Datum::Wide(sum) => *sum as f64,
             Datum::Float(sum) => sum,
-            _ => {
-                return Err(
-                    "a Decimal never passes through a float, so take its sum and count".into()
-                );
-            }
+            _ => return Err(NO_MEAN.into()),
         };
         Ok(Datum::Float(sum / count as f64))
     }

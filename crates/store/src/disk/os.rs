@@ -81,10 +81,19 @@ impl Disk for OsDisk {
     fn lock(&self, path: &Path) -> io::Result<Option<Box<dyn Send + Sync>>> {
         let file = File::options().create(true).append(true).open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Box::new(file))),
+            Ok(()) => Ok(Some(Box::new(Locked(file)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+}
+
+struct Locked(File);
+
+impl Drop for Locked {
+    /// Closing the file would not do while a fork of this process has it open.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }
 

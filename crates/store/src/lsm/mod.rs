@@ -27,6 +27,7 @@ use slatedb::config::{CheckpointOptions, CheckpointScope, CloseOptions};
 use slatedb::object_store::{ObjectStore, path::Path};
 use slatedb::{CheckpointHandle, CompactorBuilder, Db, SstReader, WriteBatch};
 use slatedb_common::clock::SystemClock;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 const DATABASE: &str = "db";
@@ -98,11 +99,11 @@ impl Lsm {
                 if let Some(writer) = writer {
                     db = db.with_write_runtime(writer);
                 }
-                if let Some(seed) = options.seed {
-                    // Tables are named at random, and two runs with one seed must not share a name.
-                    db = db
-                        .with_seed(xxhash_rust::xxh3::xxh3_64_with_seed(&run.to_le_bytes(), seed));
-                }
+                // Tables are named at random. Left to itself, SlateDB would draw the same names in
+                // two forks of one process, and with a seed in two runs.
+                let seed =
+                    options.seed.unwrap_or_else(|| RandomState::new().hash_one(std::process::id()));
+                db = db.with_seed(xxhash_rust::xxh3::xxh3_64_with_seed(&run.to_le_bytes(), seed));
                 let admin =
                     Admin::builder(DATABASE, store.clone()).with_system_clock(clock.clone());
                 Ok((db.build().await?, admin.build(), clock))

@@ -98,6 +98,15 @@ impl TimeReading {
         micros.ok_or_else(|| Error::new(format_args!("{number} {OUT_OF_RANGE}")))
     }
 
+    /// Reads a count of microseconds from 1970 on the clocks of the zone.
+    pub fn local(&self, micros: i64) -> Result<Time, Error> {
+        let Some(zone) = &self.zone else { return Ok(Time(micros)) };
+        let local = jiff::Timestamp::from_microsecond(micros)
+            .map_err(|_| Error::new(format_args!("{micros} {OUT_OF_RANGE}")))?;
+        let local = TimeZone::UTC.to_datetime(local);
+        place(local, None, Some(zone)).map_err(|cause| Error::new(format_args!("{local} {cause}")))
+    }
+
     fn parse_other(&self, text: &str) -> Result<Time, String> {
         match (&self.format, Number::parse(text)) {
             (Format::Pattern(pattern), _) => self.parse_pattern(pattern, text),
