@@ -9,7 +9,7 @@ use crate::runtime::guard::{Failure, OrAbandon, abandon, guard};
 use crate::runtime::step::Culprit;
 use crate::state::column::Link;
 use crate::state::keyed::KeyTimers;
-use crate::state::timers::identity;
+use crate::state::timers::{Wake, identity};
 use crate::steps::process::Options;
 use crate::{Data, Error, Output, Result};
 
@@ -113,6 +113,16 @@ impl<'a, K, O> Context<'a, K, O> {
     /// Cancels the clock timer of that name, if it is pending.
     pub fn cancel_clock_timer(&mut self, name: &str) {
         self.timers.clock.cancel(&identity(Some(name), Time::MIN));
+    }
+
+    /// For other languages: while the named timer is pending, the watermark of the step's output
+    /// does not pass `time`. The step must have been given to `host::with_holds`.
+    #[doc(hidden)]
+    pub fn hold_watermark(&mut self, name: &str, by_clock: bool, time: Time) {
+        let timers = if by_clock { &self.timers.clock } else { &self.timers.event };
+        let (key, entry) = (self.link.key(), identity(Some(name), Time::MIN));
+        let timer = Wake { key: key.bytes, state: timers.number(), entry };
+        self.timers.new_holds.push((key.group, time, timer));
     }
 
     /// Runs a part of the call that may fail alone, such as one result among several.

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use forebay_value::Time;
 
+use crate::steps::upcoming::Upcoming;
 use crate::{Batch, Context, Data, Error, Output, Result, State};
 
 /// The code of a keyed step, for keys `K` and events `T`. Each worker has its own copy.
@@ -55,6 +56,17 @@ pub trait Handler<K, T>: 'static {
         crate::runtime::guard::abandon(Error::usage(
             "the step asks for visits, but its handler has no on_visit",
         ))
+    }
+
+    /// For other processes, where each call is a round trip: whether to call `foresee`.
+    #[doc(hidden)]
+    const FORESEES: bool = false;
+
+    /// Shows the timers, visits or time-ordered events that come next, each of another key. Exactly
+    /// these calls follow, in this order. An error stops the job.
+    #[doc(hidden)]
+    fn foresee(&mut self, calls: &mut Upcoming<'_, K, T, Self::State, Self::Output>) -> Result<()> {
+        Ok(())
     }
 
     /// Runs once on each worker, before any input.

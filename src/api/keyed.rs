@@ -14,6 +14,7 @@ use crate::runtime::graph::NextTimer;
 use crate::state::external::External;
 use crate::state::keyed::Keyed;
 use crate::steps::held;
+use crate::steps::holds::Holds;
 use crate::steps::process::{Options, ProcessNode};
 use crate::steps::route::{KeyOf, Keying};
 use crate::{Context, Data, Error, ExpiringMap, Handler, Result, State, Stream, ValueState};
@@ -107,6 +108,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         let mut states = Keyed::<H::State>::declare();
         states.extend(named_states);
         states.extend(options.in_time_order.then(held::declare::<T>));
+        states.extend(options.has_holds.then(Holds::declare));
         let key = Shape::of::<K>();
         external.iter().for_each(|external| external.attach(&job, name, &key));
         job.declare(StepDeclaration {

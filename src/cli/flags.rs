@@ -27,7 +27,8 @@ fn choice<const N: usize>(
     flag(name, "CHOICE", help, PossibleValuesParser::new(values))
 }
 
-pub(crate) fn standard() -> impl Iterator<Item = Arg> {
+/// The flags that every job has.
+pub fn standard() -> impl Iterator<Item = Arg> {
     let (path, text) = (|| value_parser!(PathBuf), || value_parser!(String));
     let running = [
         flag("input", "PLACE", "A file, a folder, a URL, or - for standard input", path()),
@@ -186,7 +187,8 @@ pub(crate) fn standard() -> impl Iterator<Item = Arg> {
         .chain(http.map(under("Posting to a URL")))
 }
 
-pub(crate) fn settings(matches: &ArgMatches) -> Settings {
+/// What the standard flags among `matches` say.
+pub fn settings(matches: &ArgMatches) -> Settings {
     fn one<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Option<T> {
         matches.get_one(name).cloned()
     }

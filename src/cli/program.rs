@@ -51,24 +51,7 @@ impl Program {
 
     /// Runs the job as [`main`] does.
     pub fn main(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> ExitCode {
-        match self.run(describe) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                say(format_args!("error: {error}"));
-                ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
-            }
-        }
-    }
-
-    fn run(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> Result<()> {
-        let settings = self.settings();
-        let control = &settings.control;
-        for signal in [SIGINT, SIGTERM] {
-            // In this order, the first signal only sets the flag that lets the second one end the process.
-            signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;
-            signal_hook::flag::register(signal, control.pause_flag())?;
-        }
-        announced(settings, |settings| crate::run(settings, describe)).map(drop)
+        exit_status(run_as_program(self.settings(), describe))
     }
 
     fn settings(&self) -> Settings {
@@ -102,6 +85,27 @@ impl Program {
         }
         settings
     }
+}
+
+/// Runs a job that is the whole program, so that SIGINT and SIGTERM pause it.
+pub fn run_as_program(
+    settings: Settings,
+    describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static,
+) -> Result<()> {
+    let control = &settings.control;
+    for signal in [SIGINT, SIGTERM] {
+        // In this order, the first signal only sets the flag that lets the second one end the process.
+        signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;
+        signal_hook::flag::register(signal, control.pause_flag())?;
+    }
+    announced(settings, |settings| crate::run(settings, describe)).map(drop)
+}
+
+/// Prints a program's error, if it has one, and gives its status.
+pub fn exit_status(result: Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    say(format_args!("error: {error}"));
+    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
 }
 
 /// Runs a job with its notices, its progress and its summary on standard error.

@@ -1,5 +1,7 @@
 //! What `--input` and `--output` name: files, or by a URL's scheme another connector.
 
+use std::path::PathBuf;
+
 use super::backfill::Seam;
 use super::feed::{BoxedFeed, Readable};
 use super::sink::{Attachment, Writable};
@@ -63,12 +65,21 @@ impl<T: Data> Readable<T> for StandardInput<T> {
 }
 
 fn history<T: Data>(settings: &Settings) -> Result<Option<(BoxedFeed<T>, Seam)>> {
-    let feed = match settings.backfill.place.clone().map(path_or_url) {
-        Some((Some(path), _)) => Files::new(path).into_feed(),
-        Some((_, Some(url))) => read_url(&url, settings)?,
-        _ => return Ok(None),
-    };
-    Ok(Some((feed, Seam::from_flags(settings)?)))
+    let Some(place) = settings.backfill.place.clone() else { return Ok(None) };
+    Ok(Some((read_place(place, false, settings)?, Seam::from_flags(settings)?)))
+}
+
+/// Reads what `--input` would take. Files may be `live`.
+pub(crate) fn read_place<T: Data>(
+    place: PathBuf,
+    live: bool,
+    settings: &Settings,
+) -> Result<BoxedFeed<T>> {
+    match path_or_url(place) {
+        (Some(path), _) if live => Ok(Files::new(path).live().into_feed()),
+        (Some(path), _) => Ok(Files::new(path).into_feed()),
+        (None, url) => read_url(&url.unwrap_or_default(), settings),
+    }
 }
 
 fn read_url<T: Data>(url: &str, _settings: &Settings) -> Result<BoxedFeed<T>> {
@@ -107,7 +118,23 @@ impl<T: Data> Writable<T, StandardOutput> for StandardOutput {
     }
 }
 
-fn write_files<T: Data>(folder: std::path::PathBuf, to: Attachment<'_, T>) -> Result<()> {
+/// A URL that `--output` would take, or the folder that gets the files.
+pub struct OutputPlace(pub PathBuf);
+
+impl<T: Data> Writable<T, OutputPlace> for OutputPlace {
+    fn attach(self, to: Attachment<'_, T>) {
+        let job = to.job;
+        let attached = match path_or_url(self.0) {
+            (Some(folder), _) => write_files(folder, to),
+            (None, url) => write_url(&url.unwrap_or_default(), to),
+        };
+        if let Err(mistake) = attached {
+            job.graph.borrow_mut().complain(mistake);
+        }
+    }
+}
+
+fn write_files<T: Data>(folder: PathBuf, to: Attachment<'_, T>) -> Result<()> {
     let sink = match to.job.shared.settings.output_format.as_deref().unwrap_or("jsonl") {
         "jsonl" => FileSink::json_lines(folder),
         "csv" => FileSink::csv(folder),

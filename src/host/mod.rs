@@ -2,10 +2,12 @@
 //!
 //! It is no part of that API: each binding is built with exactly one version of this crate.
 
+mod companions;
 mod program;
 mod states;
 mod streams;
 
+pub use companions::*;
 pub use program::{Seat, announced, parse_flags, run_here, standard_help, stated_workers};
 pub use states::{Named, NamedKind, NamedStates};
 pub use streams::{Around, around, convert, diverts, room, time_reading, write_shaped};

@@ -71,6 +71,11 @@ impl Calendar {
         self.first_open().map(|(rank, _)| *rank).filter(|rank| rank.time <= limit)
     }
 
+    /// The entry that `peek` has just shown.
+    pub fn first(&self) -> Option<u32> {
+        self.first_open().map(|(_, entry)| *entry)
+    }
+
     /// Takes the entry that `peek` has just shown.
     #[inline]
     pub fn pop(&mut self) -> Option<u32> {

@@ -28,6 +28,8 @@ const CLOCK_WAKES: &str = "$clock-wakes";
 pub(crate) struct KeyTimers {
     pub event: Timers,
     pub clock: Timers,
+    /// Timers that this round's calls asked to hold the watermark: key group, time and timer.
+    pub new_holds: Vec<(u16, Time, Wake)>,
 }
 
 /// The cells of a key's row.
@@ -72,6 +74,7 @@ impl<S: State> Keyed<S> {
         let timers = KeyTimers {
             event: Timers::bind(TIMERS, false, &binder)?,
             clock: Timers::bind(CLOCK_TIMERS, true, &binder)?,
+            new_holds: Vec::new(),
         };
         let mut columns = Columns { state: S::bind(SOLE_STATE, &mut binder)?, timers };
         link.table.borrow_mut().restore(&mut columns)?;
@@ -108,7 +111,7 @@ impl<S: State> Keyed<S> {
     /// Raises `deadlines` to the key's latest event-time and clock timers.
     pub fn raise_to_deadlines(&mut self, slot: usize, deadlines: &mut [Time; 2]) -> Result<()> {
         self.enter(slot, Time::MIN);
-        let KeyTimers { event, clock } = &self.columns.timers;
+        let KeyTimers { event, clock, .. } = &self.columns.timers;
         crate::runtime::guard::guard_plainly(|| {
             for (deadline, timers) in deadlines.iter_mut().zip([event, clock]) {
                 *deadline = timers.iter().map(|(_, due)| due).fold(*deadline, Time::max);

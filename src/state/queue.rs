@@ -123,6 +123,11 @@ impl<E: Element> Queue<E> {
         }
     }
 
+    /// The entry that `peek` has just shown.
+    pub fn first(&self) -> Option<&Queued<E>> {
+        self.entries[self.calendar.first()? as usize].as_ref()
+    }
+
     /// Takes the entry that `peek` has just shown.
     #[inline]
     pub fn pop(&mut self) -> Result<Option<Queued<E>>> {
@@ -134,6 +139,11 @@ impl<E: Element> Queue<E> {
             self.taken.put(entry.group, &self.key, |_| Ok(()))?;
         }
         Ok(entry)
+    }
+
+    /// Undoes `pop`.
+    pub fn put_back(&mut self, entry: Queued<E>) {
+        self.push(entry.group, entry.rank.time, entry.rank.tie, entry.item);
     }
 
     /// Entries that come soon, so that their keys can be fetched together.

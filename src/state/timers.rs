@@ -85,6 +85,10 @@ impl Timers {
         self.tree.insert(identity, Pending { due, floor, cause, queued: queued.unwrap_or(at) });
     }
 
+    pub fn is_pending(&self, identity: &KeyBytes) -> bool {
+        self.tree.read(identity, |_| ()).is_some()
+    }
+
     pub fn cancel(&mut self, identity: &KeyBytes) {
         self.tree.remove(identity);
     }

@@ -5,19 +5,20 @@ use std::marker::PhantomData;
 use forebay_value::Time;
 
 use super::keyed_batch::KeyedBatch;
+use super::upcoming::{Due, DueTimer, Upcoming, Wave};
 use crate::api::batch::{Batch, Inputs};
 use crate::api::context::{Context, Scene};
 use crate::api::output::Output;
 use crate::event::{Event, Id, Stamp};
-use crate::runtime::guard::{Failure, guard};
+use crate::runtime::guard::{Failure, guard, guard_plainly};
 use crate::runtime::step::{Culprit, Step};
 use crate::state::external::External;
 use crate::state::key::Key;
 use crate::state::keyed::Keyed;
 use crate::state::queue::Queued;
 use crate::state::table::Cells;
-use crate::state::timers::{Wake, name_of};
-use crate::{Data, Handler, Result, Timer};
+use crate::state::timers::Wake;
+use crate::{Data, Handler, Result};
 
 /// How many keys have their state prefetched together.
 const WARMED: usize = 8;
@@ -33,12 +34,13 @@ pub(super) struct Calls<K, T, H: Handler<K, T>> {
     offers_batches: bool,
     slots: Vec<u32>,
     identity: Vec<u8>,
+    wave: Wave<T>,
     types: PhantomData<(K, T)>,
 }
 
 impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
     pub fn new(handler: H, keyed: Keyed<H::State>, out: Output<H::Output>, scene: Scene) -> Self {
-        let (rejected, slots, identity) = Default::default();
+        let (rejected, slots, identity, wave) = Default::default();
         Self {
             handler,
             keyed,
@@ -48,6 +50,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
             offers_batches: true,
             slots,
             identity,
+            wave,
             types: PhantomData,
         }
     }
@@ -231,10 +234,54 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
         }
         let names: [&[u8]; 3] = [&identity, &[u8::from(by_clock)], &pending.cause.to_be_bytes()];
         let stamp = self.stamp(&key, &names, pending.due, time);
-        let timer = Timer { name: name_of(&identity), time: pending.due, by_clock };
-        self.call(slot, stamp, time, (Some("timer"), None), |handler, state, context| {
-            handler.on_timer(timer, state, context)
-        })
+        self.submit(slot, Due::Timer(stamp, DueTimer { identity, time: pending.due, by_clock }))
+    }
+
+    /// Makes a call, unless the handler foresees its calls. Then it waits for [`Self::flush`].
+    #[inline(always)]
+    pub fn submit(&mut self, slot: usize, due: Due<T>) -> Result<()> {
+        if H::FORESEES {
+            self.wave.add(slot, due);
+            return Ok(());
+        }
+        self.make(slot, due)
+    }
+
+    /// Whether a call for this key waits. It may change what is due next for the key.
+    #[inline]
+    pub fn awaits(&mut self, group: u16, key: &[u8]) -> Result<bool> {
+        Ok(H::FORESEES && self.wave.has(self.keyed.resolve_one(&Key::in_group(group, key))?))
+    }
+
+    /// Makes the calls that wait, and says whether there were any.
+    #[inline]
+    pub fn flush(&mut self) -> Result<bool> {
+        if !H::FORESEES || self.wave.is_empty() {
+            return Ok(false);
+        }
+        let calls = self.wave.take();
+        let mut upcoming = Upcoming::new(&calls, &mut self.keyed, &mut self.out, &self.scene);
+        guard_plainly(|| self.handler.foresee(&mut upcoming))
+            .map_err(|error| error.at(self.out.step.place()))?;
+        calls.into_iter().try_for_each(|(slot, due)| self.make(slot, due))?;
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn make(&mut self, slot: usize, due: Due<T>) -> Result<()> {
+        match due {
+            Due::Event(event) => self.event(slot, event),
+            Due::Timer(stamp, timer) => {
+                self.call(slot, stamp, stamp.time, (Some("timer"), None), |handler, state, ctx| {
+                    handler.on_timer(timer.shown(), state, ctx)
+                })
+            }
+            Due::Visit(stamp) => {
+                self.call(slot, stamp, stamp.time, (Some("visit"), None), |handler, state, ctx| {
+                    handler.on_visit(state, ctx)
+                })
+            }
+        }
     }
 
     /// Visits a key, unless it has lost its state since the visit began.
@@ -244,9 +291,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
         }
         let key = self.keyed.link.table.borrow().key(slot);
         let stamp = self.stamp(&key, &[], began, time);
-        self.call(slot, stamp, time, (Some("visit"), None), |handler, state, context| {
-            handler.on_visit(state, context)
-        })
+        self.submit(slot, Due::Visit(stamp))
     }
 
     fn stamp(&mut self, key: &Key, names: &[&[u8]], moment: Time, time: Time) -> Stamp {

@@ -9,7 +9,9 @@ use forebay_value::Time;
 
 use super::calls::Calls;
 use super::held::{HELD_EVENTS, Held};
+use super::holds::Holds;
 use super::route::{Keying, Route};
+use super::upcoming::Due;
 use crate::api::context::Scene;
 use crate::api::output::Output;
 use crate::commit::draft::Draft;
@@ -27,7 +29,7 @@ use crate::state::key::Key;
 use crate::state::keyed::Keyed;
 use crate::state::queue::Queue;
 use crate::state::walk::Walk;
-use crate::{Data, Handler, Result};
+use crate::{AtEnd, Data, Handler, Result};
 
 /// How many queue entries have their keys fetched together.
 const LOOK_AHEAD: usize = 512;
@@ -41,6 +43,10 @@ pub(crate) struct Options {
     /// Whether this is a source function, whose batches stay apart until they are accounted for.
     pub in_source: bool,
     pub drops_undistributed: bool,
+    /// Whether pending timers may hold back the watermark of the step's output.
+    pub has_holds: bool,
+    /// Whether the job waits for the step's clock timers before it finishes.
+    pub awaits_clock: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +71,7 @@ pub(crate) struct ProcessNode<K, T, H: Handler<K, T>> {
     calls: Calls<K, T, H>,
     held: Option<Queue<Held<T>>>,
     latest_held: Option<Time>,
+    holds: Option<Holds>,
     walk: Option<(Walk, Purpose)>,
     /// `None` while a scheduled visit is under way on any worker.
     visited_at: Option<Time>,
@@ -81,7 +88,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
     pub fn open(
         opening: &Opening<'_>,
         mut handler: H,
-        (keying, options, external): (Keying<T>, Options, Option<Rc<dyn External>>),
+        (keying, mut options, external): (Keying<T>, Options, Option<Rc<dyn External>>),
         (output, next_timer): (Edge<H::Output>, NextTimer),
     ) -> Result<Self> {
         let (step, progress) = (&opening.step, opening.progress);
@@ -93,6 +100,8 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             .in_time_order
             .then(|| Queue::open(opening.journal(HELD_EVENTS)?))
             .transpose()?;
+        let holds = options.has_holds.then(|| Holds::open(opening)).transpose()?;
+        options.awaits_clock &= opening.at_end == AtEnd::Finish;
         handler.open(&step.worker_info())?;
         next_timer.set(keyed.wakes.earliest());
         let scene = Scene::new(progress.watermark.unwrap_or(Time::MIN), &options);
@@ -112,6 +121,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             deadlines: [Time::MIN; 2],
             options,
             held,
+            holds,
             next_timer,
             output,
         })
@@ -132,10 +142,14 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
                 (Some(held), Some(until)) => held.peek(until)?,
                 _ => None,
             };
-            let Some(next) = earlier(timer, event) else { break };
-            if done >= 4 * round.orders.portion {
-                return Ok(Some(next));
-            }
+            let next = earlier(timer, event);
+            let Some(next) = next.filter(|_| done < 4 * round.orders.portion) else {
+                // The calls that wait may set timers.
+                if self.calls.flush()? {
+                    continue;
+                }
+                return Ok(next);
+            };
             if done % LOOK_AHEAD == 8 {
                 self.look_ahead(timers_until)?;
             }
@@ -143,17 +157,28 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             self.calls.scene.watermark = self.calls.scene.watermark.max(next);
             if timer == Some(next) {
                 let Some(entry) = self.calls.keyed.wakes.pop()? else { continue };
+                if self.calls.awaits(entry.group, &entry.item.key)? {
+                    self.calls.keyed.wakes.put_back(entry);
+                    self.calls.flush()?;
+                    continue;
+                }
                 if has_tables {
                     self.fetch_rows(&entry.item.key, timers_until, false)?;
                 }
                 self.calls.wake(entry)?;
-            } else if let Some(held) = self.held.as_mut().map(Queue::pop).transpose()?.flatten() {
+            } else if let Some(queue) = &mut self.held {
+                let Some(held) = queue.pop()? else { continue };
+                if self.calls.awaits(held.group, &held.item.key)? {
+                    queue.put_back(held);
+                    self.calls.flush()?;
+                    continue;
+                }
                 if has_tables {
                     self.fetch_rows(&held.item.key, timers_until, false)?;
                 }
                 let (key, event) = held.into_event();
                 let slot = self.calls.keyed.resolve_one(&Key::in_group(event.stamp.group, &key))?;
-                self.calls.event(slot, event)?;
+                self.calls.submit(slot, Due::Event(event))?;
             }
         }
         Ok(None)
@@ -200,15 +225,20 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         let until = if self.stage == Stage::Firing { Time::MAX } else { round.orders.now };
         for _ in 0..round.orders.portion {
             if self.calls.keyed.clock_wakes.peek(until)?.is_none() {
-                return Ok(());
+                return self.calls.flush().map(drop);
             }
             round.status.active = true;
             let Some(entry) = self.calls.keyed.clock_wakes.pop()? else { continue };
+            if self.calls.awaits(entry.group, &entry.item.key)? {
+                self.calls.keyed.clock_wakes.put_back(entry);
+                self.calls.flush()?;
+                continue;
+            }
             self.fetch_rows(&entry.item.key, until, true)?;
             self.calls.wake(entry)?;
         }
         round.status.busy = true;
-        Ok(())
+        self.calls.flush().map(drop)
     }
 
     fn start_scheduled_visit(&mut self, round: &mut Round<'_>) -> Result<()> {
@@ -250,6 +280,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
                 }
             }
         }
+        self.calls.flush()?;
         round.status.active |= !slots.is_empty();
         if slots.len() < round.orders.portion {
             self.walk = None;
@@ -317,13 +348,19 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
             left_over.is_some() || self.calls.keyed.wakes.peek(timers_until)?.is_some();
         round.status.busy |=
             self.stage == Stage::Firing && self.calls.keyed.clock_wakes.earliest().is_some();
+        round.status.more_input |=
+            self.options.awaits_clock && self.calls.keyed.clock_wakes.earliest().is_some();
 
         self.next_timer.set(self.calls.keyed.wakes.earliest());
         self.calls.rejected.clear();
         if !self.options.in_source {
             batches.push(self.calls.out.take_batch(Origin::default())?);
         }
-        self.output.send(batches, self.passed - self.options.lag);
+        let mut reached = self.passed - self.options.lag;
+        if let Some(holds) = &mut self.holds {
+            reached = holds.limit(reached, &mut self.calls.keyed)?.max(self.output.watermark());
+        }
+        self.output.send(batches, reached);
         Ok(())
     }
 
@@ -361,6 +398,9 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
         self.calls.keyed.caches(visit);
         if let Some(held) = &mut self.held {
             visit(held);
+        }
+        if let Some(holds) = &mut self.holds {
+            visit(&mut holds.0);
         }
     }
 

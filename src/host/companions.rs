@@ -1,0 +1,34 @@
+//! What the `forebay` program needs, whose handlers run in other processes.
+
+use std::path::PathBuf;
+
+pub use crate::cli::flags::{settings as standard_settings, standard as standard_flags};
+pub use crate::cli::program::{exit_status, run_as_program};
+pub use crate::connectors::standard::OutputPlace;
+pub use crate::steps::upcoming::{Input, Upcoming};
+
+use super::BoxedFeed;
+use crate::{Data, Job, KeyedStream, Result};
+
+/// Reads what `--input` would take. Files may be `live`.
+pub fn read_place<T: Data>(job: &Job, place: PathBuf, live: bool) -> Result<BoxedFeed<T>> {
+    crate::connectors::standard::read_place(place, live, &job.shared.settings)
+}
+
+/// What tells the job's user something, as a notice.
+pub fn notifier(job: &Job) -> impl Fn(&str) + 'static {
+    let control = job.shared.settings.control.clone();
+    move |notice| control.notify(notice)
+}
+
+/// Lets the step call `Context::hold_watermark`.
+pub fn with_holds<K, T>(mut keyed: KeyedStream<K, T>) -> KeyedStream<K, T> {
+    keyed.options.has_holds = true;
+    keyed
+}
+
+/// Has the job wait for the step's clock timers before it finishes.
+pub fn awaiting_clock_timers<K, T>(mut keyed: KeyedStream<K, T>) -> KeyedStream<K, T> {
+    keyed.options.awaits_clock = true;
+    keyed
+}
