@@ -68,6 +68,8 @@ pub struct Settings {
     pub(crate) commit_every: Duration,
     pub(crate) memory: usize,
     pub(crate) batch_size: Option<usize>,
+    /// For handlers whose calls take a fixed time, which a smaller portion would not shorten.
+    pub(crate) least_portion: usize,
     pub(crate) at_end: Option<AtEnd>,
     pub(crate) on_error: OnError,
     pub(crate) max_late: Option<f64>,
@@ -119,6 +121,7 @@ impl Default for Settings {
             commit_every: Duration::from_secs(1),
             memory: 1 << 30,
             batch_size: None,
+            least_portion: 1,
             at_end: None,
             on_error: OnError::Stop,
             max_late: None,

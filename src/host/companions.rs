@@ -8,11 +8,16 @@ pub use crate::connectors::standard::OutputPlace;
 pub use crate::steps::upcoming::{Input, Upcoming};
 
 use super::BoxedFeed;
-use crate::{Data, Job, KeyedStream, Result};
+use crate::{Data, Job, KeyedStream, Result, Settings};
 
 /// Reads what `--input` would take. Files may be `live`.
 pub fn read_place<T: Data>(job: &Job, place: PathBuf, live: bool) -> Result<BoxedFeed<T>> {
     crate::connectors::standard::read_place(place, live, &job.shared.settings)
+}
+
+/// Has each round take on at least this many records, however long that takes.
+pub fn with_least_portion(settings: Settings, least_portion: usize) -> Settings {
+    Settings { least_portion, ..settings }
 }
 
 /// What tells the job's user something, as a notice.

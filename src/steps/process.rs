@@ -292,7 +292,15 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
 
 impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
     fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
-        let (arrived, watermark) = self.route.run(round.mesh)?;
+        let (mut arrived, watermark) = self.route.run(round.mesh)?;
+        if H::FORESEES && !self.options.in_source {
+            // Each batch is a round trip, so the round's events go as one.
+            arrived = Vec::from_iter(arrived.into_iter().reduce(|mut all, mut batch| {
+                all.events.append(&mut batch.events);
+                all.keys.append(&mut batch.keys);
+                all
+            }));
+        }
         let scene = &mut self.calls.scene;
         scene.clock = if self.stage == Stage::Firing {
             scene.clock.max(round.orders.now)
