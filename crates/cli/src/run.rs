@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use forebay::host::{run_as_program, standard_flags, standard_settings};
+use forebay::host::{run_as_program, standard_flags, standard_settings, with_least_portion};
 use forebay::{AtEnd, Result, parse_duration};
 
 use crate::graph;
 use crate::spec::{self, Document, Overrides, Pipeline};
 
 const MAPPING: &str = "mapping.yson";
+/// A request costs much the same up to about this size, so smaller rounds would only be slower.
+const LEAST_PORTION: usize = 64;
 
 pub fn command() -> Command {
     let path = || value_parser!(PathBuf);
@@ -81,7 +83,7 @@ pub fn run(matches: &ArgMatches, is_launched: bool) -> Result<()> {
     crate::rows::register(pipeline.streams.clone());
     graph::create_tables(pipeline)?;
 
-    let mut settings = standard_settings(matches);
+    let mut settings = with_least_portion(standard_settings(matches), LEAST_PORTION);
     if pipeline.is_finite() && !matches.contains_id("at-end") {
         settings = settings.at_end(AtEnd::Finish);
     }

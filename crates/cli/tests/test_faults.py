@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
 from conftest import FOREBAY, wait_until
 from specs import word_count
 from test_programs import retries, running_counts, some_words, wait_click_join
@@ -68,13 +69,13 @@ def test_a_companion_that_always_crashes_stops_the_job_even_under_divert(folder)
 
 def test_a_hung_companion_is_reported_and_replaced_once(folder):
     prepare(folder, ["a", "hang-once", "a"])
-    flags = [*INPUT, "--companion-timeout", "3s", "--at-end", "pause"]
+    flags = [*INPUT, "--companion-timeout", "2s", "--at-end", "pause"]
     assert "is hung: it has not answered a batch" in folder.run("faulty", *flags, workers=1)
     assert folder.tuples(COUNTS) == running_counts(["a", "hang-once", "a"])
 
     folder.write_rows("words.jsonl", [{"word": "hang"}], mode="a")
     log = folder.run("faulty", *flags, status=1, workers=1)
-    assert "within 3s, for the second time" in log
+    assert "within 2s, for the second time" in log
     assert not any(map(is_running, pids(folder)))
 
 
@@ -93,8 +94,9 @@ def test_a_killed_worker_resumes_with_its_timers_and_tables(folder):
         seen = parts(folder, "out/join.joined")
         worker = folder.start("wait_click_join", "--commit-every", "50ms")
         wait_until(
-            lambda seen=seen, worker=worker: parts(folder, "out/join.joined") > seen + 1
-            or worker.poll() is not None
+            lambda seen=seen, worker=worker: (
+                parts(folder, "out/join.joined") > seen + 1 or worker.poll() is not None
+            )
         )
         worker.kill()
         worker.wait()
@@ -105,11 +107,11 @@ def test_a_killed_worker_resumes_with_its_timers_and_tables(folder):
 
 
 def test_a_worker_killed_with_messages_in_a_cycle_resumes(folder):
-    totals = retries(folder, 4000)
+    totals = retries(folder, 2000)
     flags = ["--input", "jobs.jsonl", "--commit-every", "10ms"]
     for _ in range(2):
         worker = folder.start("retries", *flags)
-        time.sleep(2)
+        time.sleep(1.2)
         worker.kill()
         worker.wait()
     folder.run("retries", *flags)

@@ -1,6 +1,7 @@
 """A wrong or unsupported spec is refused before anything runs. `src/spec/tests.rs` has more."""
 
 import pytest
+
 from specs import word_count
 
 

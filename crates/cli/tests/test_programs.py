@@ -8,6 +8,8 @@ import uuid
 from collections import Counter
 
 import psycopg
+from confluent_kafka.admin import AdminClient, NewTopic
+
 from conftest import FOREBAY, HERE, service, wait_until
 from specs import (
     key,
@@ -81,7 +83,9 @@ def shuffle(folder, events, **binding):
     )
     sums = {"schema": [*key(value="string"), *schema(count="int64", sum="int64")], **binding}
     raw = {"place": "raw.jsonl", "schema": schema(data="string")}
-    folder.write("mapping.yson", {"queues": {"//queues/raw": raw}, "tables": {"//tables/sums": sums}})
+    folder.write(
+        "mapping.yson", {"queues": {"//queues/raw": raw}, "tables": {"//tables/sums": sums}}
+    )
     folder.write_rows("raw.jsonl", ({"data": json.dumps(event)} for event in events))
 
 
@@ -129,7 +133,9 @@ def test_shuffle_sums_into_postgresql(folder):
 
 
 def test_a_queue_may_be_a_kafka_topic(folder):
-    words, topic = some_words(300), f"kafka://{service('kafka')}/words-{uuid.uuid4().hex}"
+    words, broker, name = some_words(300), service("kafka"), f"words-{uuid.uuid4().hex}"
+    admin, topic = AdminClient({"bootstrap.servers": broker}), f"kafka://{broker}/{name}"
+    admin.create_topics([NewTopic(name, 2)])[name].result()
     copy = pipeline({"copy": reader("words", sinks=sinks("words"))}, {"words": schema(word="utf8")})
     del copy["spec"]["resources"]
     folder.write("copy.yson", copy)
@@ -292,7 +298,7 @@ def test_a_sources_state_is_per_partition_and_late_messages_keep_their_time(fold
     assert ("late", START + 7, START + 107) in folder.tuples("out/remind.reminders")
 
 
-def retries(folder, count):
+def retries(folder, count, dynamic=None):
     client = transform(
         ["jobs", "responses"],
         ["requests", "totals"],
@@ -317,7 +323,7 @@ def retries(folder, count):
         "totals": schema(user="string", total="int64"),
     }
     computations = {"server": server, "client": client, "reader": reader("jobs")}
-    folder.write("pipeline.yson", pipeline(computations, streams))
+    folder.write("pipeline.yson", pipeline(computations, streams, dynamic))
     folder.write_rows("jobs.jsonl", ({"user": f"u{job % 7}", "job": job} for job in range(count)))
     return [(f"u{user}", sum(job**2 for job in range(user, count, 7))) for user in range(7)]
 
@@ -329,10 +335,8 @@ def test_a_cycle_with_clock_timers_drains_before_the_last_visit(folder):
 
 
 def test_visits_come_each_period(folder):
-    totals = retries(folder, 7)
-    spec = (folder.path / "pipeline.yson").read_text()
-    dynamic = '"computations" = {client = {key_visitor_streams = {report = {period = "100ms"}}}}'
-    (folder.path / "pipeline.yson").write_text(spec.replace('"computations" = {}', dynamic))
+    schedule = {"key_visitor_streams": {"report": {"period": "100ms"}}}
+    totals = retries(folder, 7, {"client": schedule})
     folder.start("retries", "--input", "jobs.jsonl", "--at-end", "follow", workers=1)
 
     def visited_thrice():

@@ -1,4 +1,4 @@
-"""A source that numbers each partition's rows and withholds repeats, and a reminder for the rest."""
+"""A source that numbers its rows and withholds repeats, and a reminder for each of the rest."""
 
 from emitting import message_of
 from yt.yt.flow.library.python.companion import Pipeline

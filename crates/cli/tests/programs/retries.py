@@ -1,4 +1,4 @@
-"""A cycle: each job goes to a server, which answers at its third try by the clock."""
+"""A cycle: each job goes to a server, which answers at its second timer of the clock."""
 
 import time
 
