@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"forebay/internal/graph"
 	"forebay/internal/row"
@@ -119,6 +120,10 @@ func (b *batch) message(index int) ExtendedMessage {
 	m := &b.request.Messages[index]
 	stream := b.input(m.Stream)
 	message := Message{Meta{m.ID, stream.ID, row.TimeAt(m.Time)}, Payload(row.New(stream.Schema, m.Payload))}
+	if m.Time == 0 && b.step.Kind == graph.SourceFunction {
+		// Otherwise a record that is passed on undated would seem to be dated 1970.
+		message.EventTime = time.Time{}
+	}
 	return ExtendedMessage{message, b.key(m.Key), origin{b, index}}
 }
 
@@ -133,8 +138,8 @@ func (b *batch) visit(index int) Visit {
 }
 
 func (b *batch) timeOf(index int) int64 {
-	_, _, time := b.request.Input(index)
-	return time
+	_, _, micros := b.request.Input(index)
+	return micros
 }
 
 func (b *batch) earliest(first, count int) int {

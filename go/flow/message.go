@@ -14,6 +14,7 @@ type Meta struct {
 	// StreamID names a message's or a timer's stream.
 	StreamID string
 	// EventTime is in UTC, to the microsecond. An output that leaves it zero takes its parent's.
+	// A source function gets zero for a record that comes with no time, as from a file.
 	EventTime time.Time
 }
 

@@ -133,8 +133,10 @@ func TestMistakenOutputFailsTheBatch(t *testing.T) {
 }
 
 func TestTimedSourceMustDateItsMessages(t *testing.T) {
-	undated := &script{func(rt flow.Runtime, _ flow.Input, out flow.OutputCollector) error {
-		out.AddMessage(result(t, rt, 1))
+	undated := &script{func(_ flow.Runtime, in flow.Input, out flow.OutputCollector) error {
+		record := in.(flow.ExtendedMessage).Message
+		record.StreamID = "results"
+		out.AddMessage(record)
 		return nil
 	}}
 	h := flowtest.New(t, flow.NewRowSourceComputation("c", undated).From(words).To(results).Delay(0))

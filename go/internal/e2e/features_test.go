@@ -109,6 +109,20 @@ func TestTablesAreExactDespiteKills(t *testing.T) {
 	sameSet(t, j.sql("SELECT * FROM bills"), want)
 }
 
+func TestPeriodicVisitsClearStateAndRows(t *testing.T) {
+	input := eventFile(t, []event{{1, 1_000_000, "ann", "", 1}, {2, 2_000_000, "bob", "", 1}})
+	j := goJob(t, "jobs", "--job", "sweep", "--input", input).stored()
+	j.sql(`CREATE TABLE bills (user TEXT PRIMARY KEY, cents BIGINT); INSERT INTO bills VALUES ('ann', 1), ('bob', NULL), ('cy', 3)`)
+	r := j.start("--at-end", "follow", "--commit-every", "20ms")
+	r.waitFor(func() bool { return len(j.lines("results")) >= 2 })
+	// Time for more visits, which must find no key left.
+	r.lasts(100 * time.Millisecond)
+	r.Process.Signal(syscall.SIGTERM)
+	r.expect(t, 0)
+	assert.Equal(t, strings.Join(j.lines("results"), ""), `{"user":"ann"}`+"\n"+`{"user":"bob"}`+"\n")
+	assert.Equal(t, j.sql("SELECT * FROM bills"), []string{"cy|3"})
+}
+
 func TestClockTimersDriveACycleUntilASignalPausesIt(t *testing.T) {
 	j := goJob(t, "jobs", "--job", "retry", "--input", eventFile(t, randomEvents(3, 3, time.Second))).stored()
 	j.requireProc()

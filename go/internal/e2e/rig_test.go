@@ -58,7 +58,7 @@ func rustBinary(t *testing.T, name string) string {
 	t.Helper()
 	path := filepath.Join(target, name)
 	if _, err := os.Stat(path); err != nil {
-		skip(t, path+" is missing. In the root, run: cargo build --workspace --bins --examples")
+		skip(t, path+" is missing. In the root, run: cargo build -p forebay -p forebay-cli --bins --examples")
 	}
 	return path
 }

@@ -46,6 +46,12 @@ var jobs = map[string]func(*flow.Pipeline){
 		)
 		p.Write("results", notes)
 	},
+	"sweep": func(p *flow.Pipeline) {
+		bills := flow.Table{Database: "billing.db", Name: "bills", Schema: flow.NewSchema(flow.Column{Name: "cents", Type: flow.TypeInt64})}
+		p.Add(timedEvents().IdleAfter(time.Hour), flow.NewBatchComputation("sweep", sweep{}).From(manual.Events).KeyBy("user").
+			State("seen").ExternalState("/bills", bills).VisitEvery(10*time.Millisecond).OutputLag(time.Minute).To(manual.Gone))
+		p.Write("results", manual.Gone)
+	},
 	"types": func(p *flow.Pipeline) {
 		first, second, both := flow.NewYSONStream[types]("first"), flow.NewYSONStream[types]("second"), flow.NewYSONStream[types]("both")
 		p.Add(flow.NewSource(first), flow.NewSource(second).Place(*other+"/second.jsonl"),
@@ -144,6 +150,33 @@ func answer(_ context.Context, _ flow.Runtime, msg flow.ExtendedMessage, out flo
 	}
 	out.AddMessage(msg.Message)
 	return err
+}
+
+// sweep deletes the bill of each user that it has seen, at the next visit.
+type sweep struct{}
+
+func (sweep) OnMessages(_ context.Context, rt flow.Runtime, msgs []flow.ExtendedMessage, _ flow.OutputCollector) error {
+	for _, msg := range msgs {
+		seen, err := flow.OpenRawState(rt, "seen", msg)
+		if err != nil {
+			return err
+		}
+		if err := seen.Set([]byte{0xff}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (sweep) OnVisit(_ context.Context, rt flow.Runtime, visit flow.Visit, out flow.OutputCollector) error {
+	seen, err := flow.OpenRawState(rt, "seen", visit)
+	bill, billErr := flow.OpenExternalState(rt, "/bills", visit)
+	if err := cmp.Or(err, billErr); err != nil {
+		return err
+	}
+	earlier := flow.Meta{StreamID: manual.Gone.ID, EventTime: visit.EventTime.Add(-time.Minute)}
+	out.AddMessage(flow.Message{Meta: earlier, Payload: visit.Key})
+	return errors.Join(seen.Clear(), bill.Clear())
 }
 
 type types struct {
