@@ -49,6 +49,22 @@ def test_word_count_keeps_its_state_across_runs_and_worker_counts(folder):
     assert folder.tuples("out/counter.counts") == running_counts(first + second)
 
 
+def test_a_state_may_be_added_between_runs_but_not_lost_or_rekeyed(folder):
+    def run_with(status, **changes):
+        spec = word_count()
+        spec["spec"]["computations"]["counter"].update(changes)
+        folder.write("pipeline.yson", spec)
+        folder.write_rows("words.jsonl", [{"word": "a"}], mode="a")
+        flags = ["--input", "words.jsonl", "--at-end", "pause"]
+        return folder.run("word_count", *flags, status=status, workers=1)
+
+    run_with(0)
+    assert '"count"' in run_with(1, parameters=states("other"))
+    assert "keys of (word string)" in run_with(1, group_by_schema=[])
+    run_with(0, parameters=states("another", "count"))
+    assert folder.tuples("out/counter.counts") == running_counts(["a"] * 4)
+
+
 def test_the_sdks_launcher_starts_forebay_as_its_flow_bin(folder):
     words = some_words(100)
     folder.write("pipeline.yson", {**word_count(), "vanilla": {"enable": True, "pool": "any"}})

@@ -16,8 +16,15 @@ pub struct Mapping<'a> {
     queues: Vec<(&'a str, At<'a>)>,
     tables: Vec<(&'a str, At<'a>)>,
     used: RefCell<Vec<&'a str>>,
-    /// The path of each table so far, its place, and whether it is written.
-    bound: RefCell<Vec<(String, (String, String), bool)>>,
+    bound: RefCell<Vec<Bound>>,
+}
+
+/// A table that the spec has used so far.
+struct Bound {
+    path: String,
+    /// Its database and name.
+    place: (String, String),
+    is_owned: bool,
 }
 
 /// What a spec calls a queue or a table.
@@ -100,17 +107,17 @@ impl<'a> Mapping<'a> {
         let name = entry.read("table", At::text)?.unwrap_or(last_part).to_owned();
 
         let (place, mut bound) = ((database.clone(), name.clone()), self.bound.borrow_mut());
-        let mut same = bound.iter().filter(|(_, other, _)| *other == place);
-        if let Some((path, ..)) = same.clone().find(|(path, ..)| path != names.best())
+        let mut same = bound.iter().filter(|other| other.place == place);
+        if let Some(Bound { path, .. }) = same.clone().find(|other| other.path != names.best())
             && entry.get("table").is_none()
         {
             return Err(entry.at.mistake(format_args!(
                 "it would share the table {name:?} with {path}. Give it a table of its own"
             )));
-        } else if is_owned && same.any(|(.., is_written)| *is_written) {
+        } else if is_owned && same.any(|other| other.is_owned) {
             return Err(user.mistake(format_args!("another manager writes the table {name:?}")));
         }
-        bound.push((names.best().into(), place, is_owned));
+        bound.push(Bound { path: names.best().into(), place, is_owned });
         let schema = schemas::value_columns(entry.need("schema")?, key, false)?;
         // As in Flow, a joined row is read afresh for each batch.
         let fresh_for = (!is_owned).then(Default::default);
