@@ -30,7 +30,7 @@ impl Worker {
     fn run(&mut self) -> Result<Outcome> {
         let at_end = self.at_end;
         loop {
-            self.ample_round()?;
+            self.round()?;
             let status = self.status;
             if status.visiting || status.reading_ahead {
                 continue;
@@ -56,11 +56,6 @@ impl Worker {
                 pace.rest(&self.shared, !status.active && status.is_quiet());
             }
         }
-    }
-
-    fn ample_round(&mut self) -> Result<()> {
-        self.orders.portion = self.orders.portion.max(self.shared.settings.least_portion);
-        self.round()
     }
 
     /// For the test rig: runs rounds until there is nothing more to do.
@@ -94,12 +89,12 @@ impl Worker {
         self.finishing = true;
         for index in 0..self.nodes.len() {
             while self.nodes[index].1.finish_stage(&mut self.mesh, largest_time)? {
-                self.ample_round()?;
+                self.round()?;
                 while !self.status.is_quiet() {
                     if self.orders.pause {
                         return Ok(Outcome::Paused);
                     }
-                    self.ample_round()?;
+                    self.round()?;
                 }
             }
         }

@@ -23,7 +23,7 @@ pub(super) fn adapted(portion: usize, shared: &Shared, status: &Status) -> usize
     let largest = if shared.processes.is_some() { LARGEST_DEALT_PORTION } else { LARGEST_PORTION };
     match Duration::from_micros(status.micros_worked) {
         _ if settings.batch_size.is_some() || !status.active => portion,
-        took if took > longest => (portion / 2).max(1),
+        took if took > longest => (portion / 2).max(settings.least_portion),
         took if took < longest / 3 => (portion * 2).min(largest),
         _ => portion,
     }

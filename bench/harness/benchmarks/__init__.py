@@ -37,4 +37,5 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "python-windows": [python.windows],
     "python-kafka": [python_kafka.run],
     "python-memory": [python.memory],
+    "go": [go.run],
 }
