@@ -6,6 +6,7 @@ from ..model import Options
 from ..report import Report
 from . import (
     beyond_memory,
+    go,
     hot_key,
     interval_join,
     kafka,
