@@ -142,16 +142,6 @@ func (b *batch) timeOf(index int) int64 {
 	return micros
 }
 
-func (b *batch) earliest(first, count int) int {
-	earliest := first
-	for i := first; i < first+count; i++ {
-		if b.timeOf(i) < b.timeOf(earliest) {
-			earliest = i
-		}
-	}
-	return earliest
-}
-
 // handling reports whether the running call was given this input.
 func (b *batch) handling(input origin) bool {
 	return input.batch == b && !b.over && (b.current == noInput || b.current == input.index)

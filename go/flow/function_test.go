@@ -58,18 +58,25 @@ func TestBatchOutputFollowsItsParents(t *testing.T) {
 			out.WithParent(in).AddMessage(result(t, rt, int64(i)))
 			out.WithParent(in).AddTimer(flow.TimerRequest{Name: "last", TriggerTime: at(int64(100 + i))})
 		}
-		out.AddMessage(result(t, rt, 99))
 		return nil
 	})
 	r := f.Process(f.word("a", 7), f.word("b", 5), f.word("a", 6))
-	assert.Equal(t, numbers(r), []int64{0, 1, 99, 2})
-	assert.Equal(t, r.Messages()[2].EventTime, at(5))
+	assert.Equal(t, numbers(r), []int64{0, 1, 2})
+	assert.Equal(t, r.Messages()[2].EventTime, at(6))
 	assert.Equal(t, f.Timers(f.key("a")), []flow.TimerRequest{{StreamID: "events", Name: "last", TriggerTime: at(102)}})
 }
 
 func TestBatchTimerNeedsAParentEvenInABatchOfOne(t *testing.T) {
 	f := newBatchFixture(t, func(_ flow.Runtime, _ []flow.Input, out flow.OutputCollector) error {
 		out.AddTimer(flow.TimerRequest{TriggerTime: at(1)})
+		return nil
+	})
+	assert.Fails(t, f.ProcessError(f.word("a", 0)), "use WithParent")
+}
+
+func TestBatchMessageNeedsAParent(t *testing.T) {
+	f := newBatchFixture(t, func(rt flow.Runtime, _ []flow.Input, out flow.OutputCollector) error {
+		out.AddMessage(result(t, rt, 1))
 		return nil
 	})
 	assert.Fails(t, f.ProcessError(f.word("a", 0)), "use WithParent")

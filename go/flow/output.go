@@ -16,11 +16,11 @@ import (
 // take effect in the order of their parents, and then of the calls. A mistake fails the batch once
 // the handler returns.
 //
-// In the collector that a batch function is given, the parent is the earliest input.
+// The collector that a batch function is given has no parent, and serves only for WithParent.
 type OutputCollector struct {
 	batch  *batch
 	parent int
-	// shared is set while the parent merely stands for a whole batch, whose keys differ.
+	// shared is set for a whole batch, whose keys and times differ.
 	shared bool
 }
 
@@ -48,6 +48,9 @@ func (out OutputCollector) AddUndistributedMessage(msg Message) {
 }
 
 func (out OutputCollector) add(msg *Message, undistributed bool) error {
+	if out.shared {
+		return fatalf("a message takes its time and place from one input. In a batch function, use WithParent")
+	}
 	b, payload := out.batch, row.Row(msg.Payload)
 	stream, err := b.output(msg.StreamID)
 	if err != nil {

@@ -31,7 +31,7 @@ func TestOnlySourceConstructorsAllowUndistributedMessages(t *testing.T) {
 		return nil
 	})
 	byBatch := flow.BatchFunc(func(ctx context.Context, rt flow.Runtime, msgs []flow.ExtendedMessage, out flow.OutputCollector) error {
-		return byRow(ctx, rt, msgs[0], out)
+		return byRow(ctx, rt, msgs[0], out.WithParent(msgs[0]))
 	})
 	row := flowtest.Row{"word": "a", "n": 0}
 	for _, c := range []*flow.Computation{flow.NewRowSourceComputation("c", byRow), flow.NewBatchSourceComputation("c", byBatch)} {

@@ -66,7 +66,7 @@ func (h handler[I]) run(ctx context.Context, b *batch, first, count int, input f
 		for i := range inputs {
 			inputs[i] = input(first + i)
 		}
-		err := h.batch(ctx, Runtime{b}, inputs, OutputCollector{batch: b, parent: b.earliest(first, count), shared: true})
+		err := h.batch(ctx, Runtime{b}, inputs, OutputCollector{batch: b, shared: true})
 		return cmp.Or(b.fault, err)
 	case h.row == nil:
 		return fatalf("the function has no handler for a %T", input(first))

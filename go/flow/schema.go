@@ -67,7 +67,7 @@ func NewYSONStream[T any](id string) Stream { return Stream{id, SchemaOf[T]()} }
 
 func (s Stream) declared() graph.Stream { return graph.Stream{ID: s.ID, Schema: row.Schema(s.Schema)} }
 
-// A Table is where external state is kept. It must exist, with the computation's key as its
+// A Table is where external state is kept. It must exist, with the columns of KeyBy as its
 // primary key.
 type Table struct {
 	// Database is a SQLite file's path, or a PostgreSQL URL.

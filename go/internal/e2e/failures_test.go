@@ -38,6 +38,15 @@ func TestFailedCallStopsTheJobAndThenIsDivertedAlone(t *testing.T) {
 	assert.Contains(t, strings.Join(j.lines("rejected"), ""), "a bad item", "panic at ", "a worse item")
 }
 
+func TestFailedBatchNamesItsCulpritAndKeyColumnsGoByName(t *testing.T) {
+	events := []event{{1, 0, "ada", "tea", 1}, {2, 0, "bo", "jam", 2}, {3, 0, "cy", "egg", 3}, {4, 0, "di", "ham", -1}}
+	j := goJob(t, "jobs", "--job", "pairs", "--input", eventFile(t, events)).stored()
+	j.sql(`CREATE TABLE pairs (user TEXT, item TEXT, amount BIGINT, PRIMARY KEY (item, user))`)
+	assert.Contains(t, j.start("--workers", "1").expect(t, 1).stderr.String(), "events.jsonl:4", "a negative amount")
+	j.finish("--on-error", "divert")
+	sameSet(t, j.sql("SELECT user, item, amount FROM pairs"), []string{"ada|tea|1", "bo|jam|2", "cy|egg|3"})
+}
+
 func TestMistakeInTheJobIsNeverDiverted(t *testing.T) {
 	j, _ := picky(t, map[int]string{7: "mistake"})
 	assert.Contains(t, j.start("--on-error", "divert").expect(t, 1).stderr.String(), `unknown state "typo"`, `["count"]`)

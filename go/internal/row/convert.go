@@ -100,7 +100,7 @@ func (c *cell) store(v reflect.Value, columnType string) error {
 		return nil
 	}
 	if columnType == Any && c.tag == tagAny {
-		return yson.Unmarshal(c.bytes, v.Addr().Interface())
+		return yson.UnmarshalWhole(c.bytes, v.Addr().Interface())
 	}
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))

@@ -163,5 +163,10 @@ func (r Row) AppendWith(out []byte, pointer any) ([]byte, error) {
 			return nil, inColumn(b.Name, err)
 		}
 	}
+	for i, column := range r.schema.Columns() {
+		if column.Required && cells[i].tag == 0 && !slices.ContainsFunc(bindings, func(b binding) bool { return b.column == i }) {
+			return nil, MismatchError{fmt.Errorf("column %q is required, but %v has no such field", column.Name, v.Type())}
+		}
+	}
 	return appendCells(out, r.schema.Columns(), cells)
 }

@@ -133,3 +133,24 @@ func FuzzWhatIsDecodedEncodesAlike(f *testing.F) {
 		}
 	})
 }
+
+func TestANestedFieldMayBeMissingOnlyIfItIsOptional(t *testing.T) {
+	type line struct {
+		Cents int64 `yson:"cents"`
+		Note  *string
+	}
+	var bill struct{ Lines []line }
+	given := func(name string) Row {
+		return encode(t, struct{ Lines []map[string]int64 }{[]map[string]int64{{name: 5}}})
+	}
+	assert.NoError(t, given("cents").Decode(&bill))
+	assert.Equal(t, bill.Lines, []line{{Cents: 5}})
+	assert.Fails(t, given("Cents").Decode(&bill), `"cents" is missing`)
+}
+
+func TestAStructThatLacksARequiredColumnIsAMismatch(t *testing.T) {
+	_, err := New(SchemaOf(reflect.TypeFor[wide]()), nil).AppendWith(nil, &struct{ Text string }{})
+	if _, ok := err.(MismatchError); !ok {
+		t.Errorf("got %v", err)
+	}
+}

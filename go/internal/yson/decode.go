@@ -5,12 +5,21 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 )
 
 // Unmarshal reads binary or text YSON into what pointer points to. It passes over
 // attributes, and keys that a struct lacks. The result shares no memory with data.
-func Unmarshal(data []byte, pointer any) error {
+func Unmarshal(data []byte, pointer any) error { return unmarshal(scanner{rest: data}, pointer) }
+
+// UnmarshalWhole is Unmarshal, but a struct's field may be missing only if it can be nil or is
+// tagged omitempty.
+func UnmarshalWhole(data []byte, pointer any) error {
+	return unmarshal(scanner{rest: data, whole: true}, pointer)
+}
+
+func unmarshal(s scanner, pointer any) error {
 	v := reflect.ValueOf(pointer)
 	if v.Kind() != reflect.Pointer || v.IsNil() {
 		return fmt.Errorf("YSON is read through a pointer, and not a %T", pointer)
@@ -21,7 +30,6 @@ func Unmarshal(data []byte, pointer any) error {
 	if err != nil {
 		return err
 	}
-	s := scanner{data}
 	if err := p.read(&s, v, 0); err != nil {
 		return err
 	}
@@ -99,8 +107,12 @@ func (p *plan) readFrom(t token, s *scanner, v reflect.Value, depth int) error {
 }
 
 func (p *plan) readStruct(s *scanner, v reflect.Value, depth int) error {
+	var seen []*fieldPlan
 	for i := 0; ; i++ {
 		if more, err := s.more(i == 0, '}'); !more {
+			if err == nil && s.whole {
+				err = p.lacking(seen)
+			}
 			return err
 		}
 		name, err := s.key()
@@ -108,6 +120,9 @@ func (p *plan) readStruct(s *scanner, v reflect.Value, depth int) error {
 			return err
 		}
 		if field := p.field(name, i); field != nil {
+			if s.whole {
+				seen = append(seen, field)
+			}
 			err = field.plan.read(s, field.In(v), depth+1)
 		} else {
 			_, err = s.any(depth + 1)
@@ -116,6 +131,20 @@ func (p *plan) readStruct(s *scanner, v reflect.Value, depth int) error {
 			return inField(string(name), err)
 		}
 	}
+}
+
+func (p *plan) lacking(seen []*fieldPlan) error {
+	for i := range p.fields {
+		field := &p.fields[i]
+		switch field.Type.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
+		default:
+			if !field.OmitEmpty && !slices.Contains(seen, field) {
+				return fmt.Errorf("the field %q is missing", field.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // field starts its search where the field usually is.

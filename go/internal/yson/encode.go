@@ -2,6 +2,7 @@ package yson
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -117,7 +118,10 @@ func (p *plan) appendMap(out []byte, v reflect.Value, depth int) (_ []byte, err 
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	out = append(out, '{')
-	for _, entry := range entries {
+	for i, entry := range entries {
+		if i > 0 && entries[i-1].name == entry.name {
+			return nil, fmt.Errorf("two keys of a map are both stored as %q. For a time, use t.UTC()", entry.name)
+		}
 		out = append(appendString(out, entry.name), '=')
 		if out, err = p.elem.append(out, entry.value, depth+1); err != nil {
 			return nil, inField(entry.name, err)

@@ -41,7 +41,11 @@ func (t token) String() string {
 	return fmt.Sprintf("%q", t.kind)
 }
 
-type scanner struct{ rest []byte }
+type scanner struct {
+	rest []byte
+	// whole is set where a missing field is an error.
+	whole bool
+}
 
 // peek returns the next byte that is not a space, or 0 at the end.
 func (s *scanner) peek() byte {

@@ -173,3 +173,9 @@ func FuzzWhatIsReadCanBeWritten(f *testing.F) {
 		assert.Equal(t, second, first)
 	})
 }
+
+func TestMapKeysThatWouldMergeAreRefused(t *testing.T) {
+	noon := time.Date(2025, 1, 1, 12, 0, 0, 0, time.UTC)
+	_, err := Append(nil, &map[time.Time]int{noon: 1, noon.In(time.FixedZone("same", 0)): 2})
+	assert.Fails(t, err, "two keys", "2025-01-01T12:00:00Z")
+}

@@ -18,9 +18,13 @@ enum Effect {
     Row(&'static Table, Option<Value>),
 }
 
-/// In the order of their calls.
 #[derive(Default)]
-pub struct Effects(VecDeque<(usize, Effect)>);
+pub struct Effects {
+    /// In the order of their calls.
+    all: VecDeque<(usize, Effect)>,
+    /// Whether some output has several parents, so that no call can be undone alone.
+    pub are_entangled: bool,
+}
 
 /// What is wrong with a reply, and the call that it is about, if that is known.
 pub struct Flaw {
@@ -36,6 +40,7 @@ fn misuse(cause: impl std::fmt::Display) -> Flaw {
 impl Effects {
     pub fn new(request: &Request, results: wire::Results) -> Result<Self, Flaw> {
         let mut all = Vec::new();
+        let are_entangled = results.output.iter().any(|group| group.parent_ids.len() > 1);
         if !results.output.is_empty() {
             let by_id = HashMap::from_iter(request.inputs.iter().map(|it| (&it.id[..], it)));
             for group in &results.output {
@@ -77,11 +82,11 @@ impl Effects {
             }
         }
         all.sort_by_key(|(call, _)| *call);
-        Ok(Self(all.into()))
+        Ok(Self { all: all.into(), are_entangled })
     }
 
     pub fn append(&mut self, mut later: Self) {
-        self.0.append(&mut later.0);
+        self.all.append(&mut later.all);
     }
 
     /// Does what belongs to one call. Calls come in order.
@@ -93,8 +98,8 @@ impl Effects {
         ctx: &mut Context<'_, Value, Message>,
     ) -> Result<()> {
         // A call that fails takes all its effects with it.
-        let count = self.0.iter().take_while(|(own, _)| *own == call).count();
-        for (_, effect) in self.0.drain(..count) {
+        let count = self.all.iter().take_while(|(own, _)| *own == call).count();
+        for (_, effect) in self.all.drain(..count) {
             match effect {
                 Effect::Emit { message, is_distributed: false } => ctx.emit_undistributed(message),
                 Effect::Emit { message, .. } => {

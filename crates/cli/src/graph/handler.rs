@@ -20,20 +20,18 @@ type Events<'a> = Batch<'a, Value, Message, States, Message>;
 pub struct Remote {
     plan: Plan,
     session: Session,
-    /// Whether a failed batch is sent again one message at a time here, to find the one to name.
-    /// Under `divert` the engine does that, and a Go job names it itself.
-    seeks_culprit: bool,
+    /// If so, the engine sends a failed batch's messages one by one. If not, that is done here.
+    diverts: bool,
     /// The calls still to come whose effects are known.
     foreseen: (Range<usize>, Effects),
 }
 
 impl Remote {
     pub fn new(job: &Job, plan: Plan, companion: Rc<RefCell<Companion>>) -> Self {
-        let seeks_culprit = !plan.is_extended && !diverts(job);
         Self {
             plan,
             session: Session::new(plan, companion),
-            seeks_culprit,
+            diverts: diverts(job),
             foreseen: Default::default(),
         }
     }
@@ -124,7 +122,7 @@ impl Handler<Value, Message> for Remote {
             }
             match self.send_events(batch, count) {
                 Ok(effects) => self.foreseen = (0..count, effects),
-                Err(Flaw { call: None, .. }) if self.seeks_culprit => {}
+                Err(Flaw { call: None, .. }) if !self.diverts => {}
                 Err(Flaw { call, error }) => {
                     // The engine blames the message that was last looked at.
                     batch.peek(call.unwrap_or(0));
@@ -164,6 +162,10 @@ impl Handler<Value, Message> for Remote {
                 request.add(call, &input, states, &ctx)
             });
             let Some(effects) = added.ok().and_then(|()| self.send(request).ok()) else { break };
+            // A table may yet refuse one call's row, and that call must take only its own output along.
+            if effects.are_entangled && self.diverts && !self.plan.function.tables.is_empty() {
+                break;
+            }
             self.foreseen.0.end = end;
             self.foreseen.1.append(effects);
         }

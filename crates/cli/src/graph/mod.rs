@@ -128,7 +128,7 @@ impl Builder<'_> {
             Err(error) => forebay::host::fail(error),
         };
         let keyed = input.key_by(key_of).state_depends_on(function.key.meaning());
-        let mut keyed = tables::attach(keyed, function, self.pipeline.is_extended)?;
+        let mut keyed = tables::attach(keyed, function)?;
         keyed = function.visits.every.into_iter().fold(keyed, KeyedStream::visit_every);
         if function.visits.at_end {
             keyed = keyed.visit_at_end();

@@ -11,11 +11,10 @@ use crate::spec::{Function, Pipeline, Table};
 pub fn attach(
     mut keyed: KeyedStream<Value, Message>,
     function: &Function,
-    is_extended: bool,
 ) -> Result<KeyedStream<Value, Message>> {
     for Table { state, database, name, schema, fresh_for } in &function.tables {
         let table = Database::new(database)?.table(name).columns(schema.names());
-        let table = if is_extended { table } else { table.key(function.key.plain.names()) };
+        let table = table.key(function.key.plain.names());
         keyed = match fresh_for {
             Some(period) => keyed.joined_state::<Value>(state, table, *period),
             None => keyed.external_state::<Value>(state, table),

@@ -38,6 +38,10 @@ var jobs = map[string]func(*flow.Pipeline){
 		p.Add(timedEvents(), flow.NewRowComputation("picky", flow.RowFunc(picky)).From(manual.Events).KeyBy("user").State("count").To(notes))
 		p.Write("results", notes)
 	},
+	"pairs": func(p *flow.Pipeline) {
+		table := flow.Table{Database: "billing.db", Name: "pairs", Schema: flow.SchemaOf[lastAmount]()}
+		p.Add(timedEvents(), flow.NewBatchComputation("pairs", flow.BatchFunc(keepAmounts)).From(manual.Events).KeyBy("user", "item").ExternalState("/pairs", table))
+	},
 	"retry": func(p *flow.Pipeline) {
 		p.Add(
 			timedEvents(),
@@ -101,6 +105,27 @@ func countAndNote(rt flow.Runtime, state string, in flow.Input, row flow.Payload
 func number(_ context.Context, rt flow.Runtime, msgs []flow.ExtendedMessage, out flow.OutputCollector) error {
 	for _, msg := range msgs {
 		if err := countAndNote(rt, "count", msg, msg.Payload, notes, out.WithParent(msg)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type lastAmount struct {
+	Amount int64 `yson:"amount"`
+}
+
+func keepAmounts(_ context.Context, rt flow.Runtime, msgs []flow.ExtendedMessage, _ flow.OutputCollector) error {
+	for _, msg := range msgs {
+		var last lastAmount
+		row, err := flow.OpenExternalState(rt, "/pairs", msg)
+		if err := cmp.Or(err, msg.ConvertTo(&last)); err != nil {
+			return err
+		}
+		if last.Amount < 0 {
+			return errors.New("a negative amount")
+		}
+		if err := row.ConvertFrom(&last); err != nil {
 			return err
 		}
 	}
