@@ -63,6 +63,11 @@ pub struct Settings {
     pub(crate) http: HttpFlags,
     pub(crate) aside: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
+    pub(crate) cache: Option<PathBuf>,
+    /// The file of all processes' addresses, and which of them this one is.
+    pub(crate) hosts: Option<(PathBuf, usize)>,
+    pub(crate) serve: Option<String>,
+    pub(crate) json_log: bool,
     pub(crate) workers: Option<usize>,
     pub(crate) delay: Option<Duration>,
     pub(crate) commit_every: Duration,
@@ -116,6 +121,10 @@ impl Default for Settings {
             http: HttpFlags::default(),
             aside: None,
             state: None,
+            cache: None,
+            hosts: None,
+            serve: None,
+            json_log: false,
             workers: None,
             delay: None,
             commit_every: Duration::from_secs(1),
@@ -160,9 +169,25 @@ impl Settings {
         Self { aside: Some(folder.into()), ..self }
     }
 
-    /// Where state is kept. Running again with the same folder resumes.
-    pub fn state(self, folder: impl Into<PathBuf>) -> Self {
-        Self { state: Some(folder.into()), ..self }
+    /// The folder or `s3://` URL where state is kept. Running again with the same one resumes.
+    pub fn state(self, place: impl Into<PathBuf>) -> Self {
+        Self { state: Some(place.into()), ..self }
+    }
+
+    /// The folder for this machine's copies of state that is on S3.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// Makes this one process of several. `file` has one `host:port` a line, and `process` counts
+    /// those lines from 0. All processes need the same `FOREBAY_SECRET` in their environment.
+    pub fn hosts(self, file: impl Into<PathBuf>, process: usize) -> Self {
+        Self { hosts: Some((file.into(), process)), ..self }
+    }
+
+    /// Serves metrics and a live page at `host:port`, or at a port on loopback.
+    pub fn http(self, address: impl Into<String>) -> Self {
+        Self { serve: Some(address.into()), ..self }
     }
 
     /// The number of worker threads, from 1 to 128. It may change between runs.

@@ -40,8 +40,8 @@ pub fn standard() -> impl Iterator<Item = Arg> {
         ),
         flag(
             "state",
-            "DIR",
-            "Where state is kept; running again with the same one resumes",
+            "PLACE",
+            "The folder or s3:// URL for state; running again with the same one resumes",
             path(),
         ),
         flag(
@@ -158,6 +158,22 @@ pub fn standard() -> impl Iterator<Item = Arg> {
         .conflicts_with("backfill-until"),
     ];
     let count = || value_parser!(usize);
+    let machines = [
+        flag("hosts", "FILE", "One host:port a line, for each process of the job", path())
+            .requires("process"),
+        flag("process", "N", "Which line of --hosts this process is, from 0", count())
+            .requires("hosts"),
+        flag(
+            "cache",
+            "DIR",
+            "Where copies of state on S3 go [default: a temporary folder]",
+            path(),
+        ),
+    ];
+    let watching = [
+        flag("http", "ADDRESS", "Serve metrics and a live page on this port or host:port", text()),
+        choice("log", ["text", "json"], "The form of what goes to standard error [default: text]"),
+    ];
     let http = [
         flag(
             "http-header",
@@ -180,6 +196,8 @@ pub fn standard() -> impl Iterator<Item = Arg> {
     .map(|flag| flag.hide(!cfg!(feature = "http")));
     let under = |heading: &'static str| move |flag: Arg| flag.help_heading(heading);
     (running.into_iter().map(under("Running")))
+        .chain(machines.map(under("Several machines")))
+        .chain(watching.map(under("Watching")))
         .chain(bad_input.map(under("Bad input")))
         .chain(going_back.map(under("Going back")))
         .chain(reading.map(under("Reading files")))
@@ -204,6 +222,10 @@ pub fn settings(matches: &ArgMatches) -> Settings {
         output,
         output_url,
         state: one(matches, "state"),
+        cache: one(matches, "cache"),
+        hosts: one(matches, "hosts").zip(one(matches, "process")),
+        serve: one(matches, "http"),
+        json_log: chosen("log") == Some("json"),
         workers: one(matches, "workers"),
         delay: one(matches, "delay"),
         commit_every: one(matches, "commit-every").unwrap_or(defaults.commit_every),

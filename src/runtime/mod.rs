@@ -9,6 +9,7 @@ pub(crate) mod graph;
 pub(crate) mod guard;
 pub(crate) mod interpreter;
 pub(crate) mod launch;
+pub(crate) mod location;
 mod memory;
 pub(crate) mod mesh;
 pub(crate) mod opening;

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
 use super::guard::guard_plainly;
+use super::location::{self, FolderLock, take_folder};
 use super::processes::Processes;
 use super::turns::Turns;
 use crate::commit::draft::Draft;
-use crate::commit::recovery::{Start, recover};
+use crate::commit::recovery::Start;
 use crate::state::key::groups_of;
 use crate::state::shards::Shards;
 use crate::{Error, ErrorKind, Result, Settings};
@@ -69,28 +70,6 @@ pub(crate) struct Published {
     pub refusals: BTreeMap<u32, u64>,
 }
 
-type FolderLock = Box<dyn Send + Sync>;
-
-fn take_folder(
-    settings: &Settings,
-    environment: &Environment,
-    folder: PathBuf,
-) -> Result<(Outset, FolderLock)> {
-    let unusable =
-        |error| Error::state(format_args!("cannot keep state in {}: {error}", folder.display()));
-    environment.disk.create_dir_all(&folder).map_err(unusable)?;
-    let folder_lock = environment.disk.lock(&folder.join("lock")).map_err(unusable)?;
-    let folder_lock = folder_lock.ok_or_else(|| {
-        Error::state(format_args!(
-            "{} is in use by another process. Stop that one, or pass another --state",
-            folder.display()
-        ))
-    })?;
-    let objects = Objects::folder(environment.disk.clone(), &folder).map_err(Error::state)?;
-    let start = recover(&objects, &folder, settings, environment)?;
-    Ok((Outset { start, run: environment.random(), folder }, folder_lock))
-}
-
 impl Shared {
     /// Takes the state folder, as the only or the leading process.
     pub fn open(
@@ -124,7 +103,7 @@ impl Shared {
         let workers = threads * count;
         let groups = groups_of(process * threads, workers).start
             ..groups_of((process + 1) * threads - 1, workers).end;
-        let objects = Objects::folder(environment.disk.clone(), &folder).map_err(Error::state)?;
+        let objects = location::objects(&settings, &environment, &folder)?;
         let options = StoreOptions::new(settings.memory / 2, environment.seed.map(|_| run));
         let store = Shards::open(&objects, &start.manifest.shards, groups, options)?;
         Ok(Arc::new(Self {
