@@ -25,6 +25,9 @@ pub(crate) struct Manifest {
     pub job: u64,
     /// Changes at a restore or copy, so that a sink can tell this history from another.
     pub generation: u64,
+    /// The run that wrote it, so that no two writers' commits are alike.
+    #[serde(default)]
+    pub run: u64,
     pub epoch: u64,
     pub time: Time,
     pub key_groups: u16,

@@ -1,0 +1,181 @@
+//! Standard output: tables for people, and JSON for scripts.
+//!
+//! Keys, names and causes are users' text, so nothing that could steer a terminal is printed raw.
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, StdoutLock, Write};
+
+use forebay::{Error, Result};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+const CLOSED_PIPE: &str = "standard output is closed";
+
+/// Whether a character moves the cursor, starts an escape sequence or reorders text.
+fn steers(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Users' text on one line, with escapes such as `\n` and `\u{1b}` for what would steer a terminal.
+pub fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if steers(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// At most `most` characters of a text, the last of which is `…` if there were more.
+pub fn shortened(text: &str, most: usize) -> String {
+    if text.chars().nth(most).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// A count such as `1,234,567`.
+pub fn grouped(count: u64) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    Vec::from_iter(groups).join(",")
+}
+
+/// Columns as wide as their cells. A column of numbers is set to the right.
+pub struct Table {
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(headings: &[&str]) -> Self {
+        Self { rows: vec![headings.iter().map(|heading| plain(heading)).collect()] }
+    }
+
+    /// Adds a row of any text.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.rows.push(cells.into_iter().map(|cell| plain(cell.as_ref())).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.len() == 1
+    }
+
+    /// A column's width, and whether it holds numbers.
+    fn measure(&self, column: usize) -> (usize, bool) {
+        let cells = || self.rows.iter().filter_map(|row| row.get(column));
+        let width = cells().map(|cell| cell.as_str().width()).max().unwrap_or(0);
+        (width, cells().skip(1).all(|cell| cell.is_empty() || is_number(cell)))
+    }
+}
+
+/// Whether the first word is a number, as in `1,234` and `2.5 MiB`.
+fn is_number(cell: &str) -> bool {
+    let word = cell.split(' ').next().unwrap_or_default();
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit() || b",.".contains(&byte))
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns = Vec::from_iter((0..self.rows[0].len()).map(|column| self.measure(column)));
+        for (index, row) in self.rows.iter().enumerate() {
+            let cells = row.iter().zip(&columns).map(|(cell, (width, has_numbers))| {
+                let gap = " ".repeat(width - cell.as_str().width());
+                if *has_numbers { format!("{gap}{cell}") } else { format!("{cell}{gap}") }
+            });
+            let line = Vec::from_iter(cells).join("  ");
+            write!(f, "{}{}", if index == 0 { "" } else { "\n" }, line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// Standard output, for a listing of any length.
+///
+/// Once the reader has gone, a write gives an error. Passed on, it ends the command with status 0.
+pub struct Lines(BufWriter<StdoutLock<'static>>);
+
+impl Lines {
+    pub fn new() -> Self {
+        Self(BufWriter::new(io::stdout().lock()))
+    }
+
+    /// Writes text as it is, so users' text must have been through `plain` or a `Table`.
+    pub fn line(&mut self, text: impl Display) -> Result<()> {
+        writeln!(self.0, "{text}").map_err(unwritable)
+    }
+
+    /// Writes a value as one line of JSON.
+    pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.line(plain_json(&serde_json::to_string(value)?))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.0.flush().map_err(unwritable)
+    }
+}
+
+/// The same JSON, with escapes for the characters that JSON allows and a terminal obeys.
+pub fn plain_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character > '~' && steers(character) {
+            shown.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+fn unwritable(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::new(CLOSED_PIPE),
+        _ => Error::new(format_args!("cannot write to standard output: {error}")),
+    }
+}
+
+pub fn is_closed_pipe(error: &Error) -> bool {
+    error.to_string().ends_with(CLOSED_PIPE)
+}
+
+/// Prints a table or a line, as `Lines::line` does. If the reader has gone, the command goes on.
+pub fn print(text: impl Display) -> Result<()> {
+    let mut lines = Lines::new();
+    match lines.line(text).and_then(|()| lines.finish()) {
+        Err(error) if is_closed_pipe(&error) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Prints one JSON document.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(plain_json(&serde_json::to_string_pretty(value)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_whatever_the_cells_hold() {
+        let mut table = Table::new(&["Key", "Count", "Note"]);
+        table.row(["東京", &grouped(1_234_567), "a\nb"]);
+        table.row(["\u{1b}[2J", &grouped(12), ""]);
+        let lines =
+            ["Key            Count  Note", "東京       1,234,567  a\\nb", "\\u{1b}[2J         12"];
+        assert_eq!(table.to_string(), lines.join("\n"));
+    }
+
+    #[test]
+    fn json_keeps_its_meaning_and_steers_no_terminal() {
+        let text = "\u{1b}\u{7f}\u{9b}\u{202e}é";
+        let json = plain_json(&serde_json::to_string(text).unwrap());
+        assert_eq!(json, r#""\u001b\u007f\u009b\u202eé""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
+}
