@@ -22,10 +22,6 @@ _MICROSECOND = timedelta(microseconds=1)
 Convert = Callable[[Any], Any]
 
 
-def _to_date(plain: str | datetime) -> date:
-    return plain.date() if isinstance(plain, datetime) else date.fromisoformat(plain)
-
-
 def _to_timedelta(seconds: Decimal) -> timedelta:
     numerator, denominator = seconds.as_integer_ratio()
     return _MICROSECOND * (numerator * 1_000_000 // denominator)
@@ -33,7 +29,7 @@ def _to_timedelta(seconds: Decimal) -> timedelta:
 
 # Each with the plain value that stands for it, and the way back.
 WRAPPED: dict[type, tuple[Convert, Convert]] = {
-    date: (date.isoformat, _to_date),
+    date: (date.isoformat, date.fromisoformat),
     timedelta: (lambda span: Decimal(f"{span // _MICROSECOND}e-6"), _to_timedelta),
     bytearray: (bytes, bytearray),
     Counter: (dict, Counter),

@@ -109,7 +109,7 @@ class OutputCollector:
         parent: _Input | None = None,
     ) -> None:
         """Emits an event. A source function's may be undistributed: it only moves the mark."""
-        context = self._keyed(parent)
+        context = self._context_of(parent)
         if distribute:
             context.emit(payload, time)
         elif time is None:
@@ -126,7 +126,7 @@ class OutputCollector:
         parent: _Input | None = None,
     ) -> None:
         """Sets a timer for the parent's key. It replaces a pending one of the same name."""
-        context = self._keyed(parent)
+        context = self._context_of(parent)
         if by_clock:
             context.set_clock_timer(time.isoformat() if name is None else name, time)
         elif name is None:
@@ -137,10 +137,10 @@ class OutputCollector:
     def cancel_timer(
         self, name: str, *, by_clock: bool = False, parent: _Input | None = None
     ) -> None:
-        context = self._keyed(parent)
+        context = self._context_of(parent)
         (context.cancel_clock_timer if by_clock else context.cancel_named_timer)(name)
 
-    def _keyed(self, parent: _Input | None) -> Context[Any, Any]:
+    def _context_of(self, parent: _Input | None) -> Context[Any, Any]:
         parent = parent or self._call.parent
         if parent is None:
             raise UsageError("a batch has several keys and times, so pass parent=message")

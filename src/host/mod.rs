@@ -10,7 +10,7 @@ mod streams;
 pub use companions::*;
 pub use program::{Seat, announced, parse_flags, run_here, standard_help, stated_workers};
 pub use states::{Named, NamedKind, NamedStates};
-pub use streams::{Around, around, convert, diverts, room, time_reading, write_shaped};
+pub use streams::{Around, around, convert, diverts, room, time_reading, within, write_shaped};
 
 pub use crate::connectors::feed::BoxedFeed;
 pub use crate::operators::aggregate::{

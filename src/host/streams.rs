@@ -79,7 +79,8 @@ pub fn around<T: 'static>(source: BoxedFeed<T>, around: Around) -> BoxedFeed<T> 
 
 struct Surrounded<T>(Box<dyn Feed<T>>, Around);
 
-fn within<R>(around: &Around, work: impl FnOnce() -> Result<R>) -> Result<R> {
+/// Runs `work` inside `around`, and gives its result.
+pub fn within<R>(around: &Around, work: impl FnOnce() -> Result<R>) -> Result<R> {
     let (mut work, mut result) = (Some(work), None);
     around(&mut || result = work.take().map(|work| work()));
     result.unwrap_or_else(|| Err(Error::new("a source's decoding was not run")))

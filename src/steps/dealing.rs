@@ -72,6 +72,7 @@ impl<T: Data> Dealing<T> {
         if reads_ahead {
             round.mesh.add_chore(self.clone());
             self.deal(marks, round, round.number + 1)?;
+            // That meeting drops the chore if it gets through this round's cards.
             round.mesh.add_chore(self.clone());
         }
         let Some(mut held) = self.held.borrow_mut().pop_front() else { return Ok(Haul::default()) };

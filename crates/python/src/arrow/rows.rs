@@ -53,11 +53,7 @@ fn decimal(mantissa: i128, scale: i8) -> Result<Datum, String> {
 }
 
 fn wrapped(name: &str, plain: Datum) -> Datum {
-    let label = format!("{}{name}", Class::WRAPS);
-    Datum::Wrapped(
-        Class::recent(&label).unwrap_or_else(|| Class::of(&label, &[""; 0])),
-        Box::new(plain),
-    )
+    Datum::Wrapped(Class::wrapper(&format!("{}{name}", Class::WRAPS)), Box::new(plain))
 }
 
 fn date(days: i64) -> Result<Datum, String> {

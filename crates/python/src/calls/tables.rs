@@ -1,10 +1,11 @@
 //! The current key's row in a table. `forebay._tables` gives it its public form.
 
+use forebay::host::within;
 use forebay::sql::{ExternalState, JoinedState};
 use pyo3::prelude::*;
 
 use super::frame::{Frame, Owner};
-use crate::datum::Datum;
+use crate::datum::{Datum, expecting};
 use crate::errors::to_python;
 
 #[pyclass(frozen, module = "forebay._native")]
@@ -48,7 +49,7 @@ impl TableRow {
     #[pyo3(signature = (kind = None))]
     fn get(&self, kind: Option<&crate::connectors::RecordType>) -> PyResult<Option<Datum>> {
         self.read(|row| match kind {
-            Some(kind) => kind.decode(|| row.get()),
+            Some(kind) => within(&expecting(kind.0.clone()), || row.get()),
             None => row.get(),
         })
     }

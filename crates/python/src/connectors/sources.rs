@@ -16,20 +16,6 @@ use crate::python::{Moment, type_from_python};
 #[pyclass(frozen, module = "forebay._native")]
 pub struct RecordType(pub Arc<Type>);
 
-impl RecordType {
-    /// Runs `decode` with data read as this type.
-    pub fn decode<R>(
-        &self,
-        decode: impl FnOnce() -> forebay::Result<Option<R>>,
-    ) -> forebay::Result<Option<R>> {
-        let (mut decode, mut result) = (Some(decode), Ok(None));
-        expecting(self.0.clone())(&mut || {
-            result = decode.take().map_or(Ok(None), |decode| decode())
-        });
-        result
-    }
-}
-
 #[pymethods]
 impl RecordType {
     #[new]

@@ -46,6 +46,12 @@ impl Class {
         class
     }
 
+    /// The class with this label whose objects are stored as one plain value.
+    #[inline]
+    pub fn wrapper(label: &str) -> &'static Self {
+        Self::recent(label).unwrap_or_else(|| Self::of(label, &[""; 0]))
+    }
+
     /// The class that a value with this label most likely has.
     #[inline]
     pub fn recent(label: &str) -> Option<&'static Self> {

@@ -116,7 +116,7 @@ impl<'de> DeserializeSeed<'de> for Labelled<'_> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Datum, D::Error> {
         if self.0.starts_with(Class::WRAPS) {
-            let class = Class::recent(self.0).unwrap_or_else(|| Class::of(self.0, &[""; 0]));
+            let class = Class::wrapper(self.0);
             return Ok(Datum::Wrapped(class, Box::new(Any.deserialize(deserializer)?)));
         }
         let Some(kind) = Sequence::named(self.0) else { return deserializer.deserialize_map(self) };

@@ -28,7 +28,7 @@ pub fn type_from_python(outline: &Bound<'_, PyAny>) -> PyResult<Type> {
         "tuple" => Type::Tuple(all(1)?.iter().map(type_from_python).collect::<PyResult<_>>()?),
         "map" => Type::Map(inner(1)?, inner(2)?),
         "one of" => Type::OneOf(inner(1)?, part(2)?.extract()?),
-        "wrapped" => Type::Wrapped(Class::of(&part(2)?.extract::<String>()?, &[""; 0]), inner(1)?),
+        "wrapped" => Type::Wrapped(Class::wrapper(&part(2)?.extract::<String>()?), inner(1)?),
         "record" => {
             let (mut names, mut fields) = (Vec::new(), Vec::new());
             for field in all(1)? {

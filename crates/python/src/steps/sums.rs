@@ -22,9 +22,14 @@ struct Others {
 
 type Parts = (i128, Option<Box<Others>>);
 
+#[inline]
+fn halves(whole: i128) -> (i64, u64) {
+    ((whole >> 64) as i64, whole as u64)
+}
+
 impl From<Parts> for Total {
     fn from((whole, others): Parts) -> Self {
-        Self { whole: ((whole >> 64) as i64, whole as u64), others }
+        Self { whole: halves(whole), others }
     }
 }
 
@@ -46,8 +51,7 @@ impl Total {
 
     #[inline]
     fn add_whole(&mut self, number: i128) -> Result<(), String> {
-        let sum = self.whole().checked_add(number).ok_or(OVERFLOWS)?;
-        self.whole = ((sum >> 64) as i64, sum as u64);
+        self.whole = halves(self.whole().checked_add(number).ok_or(OVERFLOWS)?);
         Ok(())
     }
 
