@@ -101,30 +101,50 @@ def _reap(child: int, report: int, deadline: float) -> None:
 
 
 @contextlib.contextmanager
+def _on_one_machine(workers: int) -> Iterator[Callable[[int], Seat]]:
+    """Each process makes its own connections, so that none needs descriptors for all pairs."""
+    # Only this user can enter the folder. A socket's path must be short.
+    place = None if len(tempfile.gettempdir()) < 70 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="forebay-", dir=place) as folder:
+        listeners = [socket.socket(socket.AF_UNIX) for _ in range(workers)]
+        for index, listener in enumerate(listeners):
+            listener.bind(os.path.join(folder, str(index)))
+            listener.listen(2 * workers)
+        yield lambda index: _connect(index, listeners)
+
+
+def _keep(seats: list[Seat], own: int) -> Seat:
+    """Closes the other seats, since a peer hears of an end only when all copies are closed."""
+    for _, sockets, lines in seats[:own] + seats[own + 1 :]:
+        for descriptor in (*sockets, *(line for _, line in lines)):
+            if descriptor is not None:
+                os.close(descriptor)
+    return seats[own]
+
+
+@contextlib.contextmanager
 def forked(
-    workers: int, follow: Callable[[Seat], object]
+    workers: int, seats: list[Seat], follow: Callable[[Seat], object]
 ) -> Iterator[tuple[Seat | None, list[int]]]:
-    """Runs `follow` in each further process. The first one gets its seat, and the others' ids."""
+    """Runs `follow` in each further process. The first one gets its seat, and the others' ids.
+
+    `seats` has one for each if the job has other machines too.
+    """
     if workers == 1:
-        yield None, []
+        yield (seats[0] if seats else None), []
         return
     children: list[tuple[int, int]] = []
     lifeline, held = os.pipe()
+    given = contextlib.nullcontext(functools.partial(_keep, seats))
     try:
-        # Only this user can enter the folder. A socket's path must be short.
-        place = None if len(tempfile.gettempdir()) < 70 else "/tmp"
-        with tempfile.TemporaryDirectory(prefix="forebay-", dir=place) as folder:
-            listeners = [socket.socket(socket.AF_UNIX) for _ in range(workers)]
-            for index, listener in enumerate(listeners):
-                listener.bind(os.path.join(folder, str(index)))
-                listener.listen(2 * workers)
+        with given if seats else _on_one_machine(workers) as take_seat:
 
             def join(index: int) -> object:
-                return follow(_connect(index, listeners))
+                return follow(take_seat(index))
 
             for index in range(1, workers):
                 children.append(_fork(functools.partial(join, index), lifeline, held))
-            seat = _connect(0, listeners)
+            seat = take_seat(0)
         yield seat, [child for child, _ in children]
     finally:
         deadline = time.monotonic() + _EXIT_SECONDS

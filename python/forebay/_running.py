@@ -168,9 +168,11 @@ def run(
     # The engine prints past Python's buffers, and a fork would copy them.
     sys.stdout.flush()
     sys.stderr.flush()
+    with _attended(control, [], as_program=as_program):
+        seats = _native.assemble(settings, control._native, workers)
     with (
         with_causes(),
-        _processes.forked(workers, lambda seat: take_part(seat, False)) as (seat, others),
+        _processes.forked(workers, seats, lambda seat: take_part(seat, False)) as (seat, others),
         _attended(control, others, as_program=as_program),
     ):
         summary = take_part(seat, as_program)

@@ -18,6 +18,10 @@ class Settings(TypedDict, total=False):
     state: Path | None
     aside: Path | None
     workers: int | None
+    hosts: Path | None
+    process: int | None
+    peer_timeout: timedelta | str | None
+    cache: Path | None
     delay: timedelta | str | None
     commit_every: timedelta | str | None
     memory: int | str | None

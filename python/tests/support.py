@@ -41,6 +41,18 @@ def service(name):
     return (folder / "address").read_text()
 
 
+def s3_environment(endpoint):
+    """Fixed keys and a loopback endpoint, so that no client looks for others."""
+    assert endpoint.startswith("http://127.0.0.1:")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("AWS_") and not name.lower().endswith("_proxy")
+    }
+    keys = {"AWS_ACCESS_KEY_ID": "forebay", "AWS_SECRET_ACCESS_KEY": "forebay-test-secret"}
+    return kept | keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1"}
+
+
 def eventually(condition):
     """The limit only turns a hang into a failure."""
     deadline = time.monotonic() + 90
@@ -88,6 +100,19 @@ def script(folder, source):
 
 def example(name):
     return [sys.executable, EXAMPLES / f"{name}.py"]
+
+
+def in_rust(name):
+    program = ROOT / "target" / "debug" / "examples" / name
+    if not program.exists():
+        skip("it needs the Rust examples; run scripts/test")
+    return [program]
+
+
+def outcome(folder):
+    # A late row's event has the fields that each language's example reads.
+    late = [row | {"event": None} for row in published(folder / "late")]
+    return unordered(published(folder / "results")), unordered(late)
 
 
 def run(command, status=0, **options):

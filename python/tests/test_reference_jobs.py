@@ -8,33 +8,21 @@ from support import (
     EXAMPLES,
     ROOT,
     example,
+    in_rust,
     make_events,
+    outcome,
     published,
     run,
     run_under_kills,
     skip,
-    unordered,
     write_lines,
 )
 
 WEEK = ROOT / "examples" / "data" / "flights-week.csv"
 
 
-def in_rust(name):
-    program = ROOT / "target" / "debug" / "examples" / name
-    if not program.exists():
-        skip("it needs the Rust examples; run scripts/test")
-    return [program]
-
-
 def places(folder):
     return ["--output", folder, "--state", folder / "state"]
-
-
-def outcome(folder):
-    # A late row's event has the fields that each language's example reads.
-    late = [row | {"event": None} for row in published(folder / "late")]
-    return unordered(published(folder / "results")), unordered(late)
 
 
 @pytest.fixture(scope="module")

@@ -66,6 +66,7 @@ pub struct Settings {
     pub(crate) cache: Option<PathBuf>,
     /// The file of all processes' addresses, and which of them this one is.
     pub(crate) hosts: Option<(PathBuf, usize)>,
+    pub(crate) peer_timeout: Duration,
     pub(crate) serve: Option<String>,
     pub(crate) json_log: bool,
     pub(crate) workers: Option<usize>,
@@ -123,6 +124,7 @@ impl Default for Settings {
             state: None,
             cache: None,
             hosts: None,
+            peer_timeout: Duration::from_secs(10),
             serve: None,
             json_log: false,
             workers: None,
@@ -183,6 +185,11 @@ impl Settings {
     /// those lines from 0. All processes need the same `FOREBAY_SECRET` in their environment.
     pub fn hosts(self, file: impl Into<PathBuf>, process: usize) -> Self {
         Self { hosts: Some((file.into(), process)), ..self }
+    }
+
+    /// How long another process may be silent before this one stops.
+    pub fn peer_timeout(self, peer_timeout: Duration) -> Self {
+        Self { peer_timeout, ..self }
     }
 
     /// Serves metrics and a live page at `host:port`, or at a port on loopback.
@@ -295,6 +302,12 @@ impl Settings {
         }
         if self.state.is_none() && (self.savepoint.is_some() || self.restore.is_some()) {
             return Err(Error::usage("--savepoint and --restore need --state"));
+        }
+        if self.state.is_none() && self.hosts.is_some() {
+            return Err(Error::usage("--hosts needs --state: an s3:// URL, or a shared folder"));
+        }
+        if !(Duration::from_secs(1)..=crate::days(1)).contains(&self.peer_timeout) {
+            return Err(Error::usage("--peer-timeout must be from 1s to 1d"));
         }
         match &self.savepoint {
             Some(name) if !is_plain_name(name) || !name.starts_with(char::is_alphabetic) => {

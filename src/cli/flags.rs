@@ -163,6 +163,7 @@ pub fn standard() -> impl Iterator<Item = Arg> {
             .requires("process"),
         flag("process", "N", "Which line of --hosts this process is, from 0", count())
             .requires("hosts"),
+        flag("peer-timeout", "TIME", "How long a process may be silent [default: 10s]", duration),
         flag(
             "cache",
             "DIR",
@@ -224,6 +225,7 @@ pub fn settings(matches: &ArgMatches) -> Settings {
         state: one(matches, "state"),
         cache: one(matches, "cache"),
         hosts: one(matches, "hosts").zip(one(matches, "process")),
+        peer_timeout: one(matches, "peer-timeout").unwrap_or(defaults.peer_timeout),
         serve: one(matches, "http"),
         json_log: chosen("log") == Some("json"),
         workers: one(matches, "workers"),

@@ -8,7 +8,9 @@ mod states;
 mod streams;
 
 pub use companions::*;
-pub use program::{Seat, announced, parse_flags, run_here, standard_help, stated_workers};
+pub use program::{
+    Seat, announced, assemble, parse_flags, run_here, standard_help, stated_workers,
+};
 pub use states::{Named, NamedKind, NamedStates};
 pub use streams::{Around, around, convert, diverts, room, time_reading, within, write_shaped};
 

@@ -1,8 +1,6 @@
 //! A run whose program is another language's.
 
 use std::ffi::OsString;
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 
 use clap::Command;
 use timely::communication::allocator::Thread;
@@ -12,7 +10,8 @@ use crate::cli::flags;
 pub use crate::cli::program::announced;
 use crate::runtime::environment::Environment;
 use crate::runtime::launch::{take_part, work};
-use crate::runtime::processes::{Processes, Socket};
+use crate::runtime::processes::assembly;
+pub use crate::runtime::processes::seat::Seat;
 use crate::{Error, Job, Result, Settings, Summary};
 
 fn command() -> Command {
@@ -42,32 +41,20 @@ pub fn stated_workers(settings: &Settings) -> Option<usize> {
     settings.workers
 }
 
-/// One of several processes on this machine, and its connections to the others.
-pub struct Seat {
-    /// Its number. Process 0 leads.
-    pub index: usize,
-    /// By process, with `None` for this one.
-    pub sockets: Vec<Option<UnixStream>>,
-    /// A second connection between process 0 and each other, under the peer's number.
-    pub lines: Vec<(usize, UnixStream)>,
+/// Connects to the other machines of `--hosts`, and gives a seat for each of this one's `workers`
+/// processes. If there is no other machine, it gives none.
+pub fn assemble(settings: &Settings, workers: usize) -> Result<Vec<Seat>> {
+    assembly::assemble(settings, workers, 1)
 }
 
-/// Runs one worker on this thread: the whole job, or with a seat one process of it. The leading
-/// process gets the summary.
+/// Runs one worker on this thread: the whole job, or with a seat one process of it.
 pub fn run_here(
     mut settings: Settings,
     seat: Option<Seat>,
     describe: &dyn Fn(&Job) -> Result<()>,
 ) -> Result<Option<Summary>> {
     settings.workers = Some(1);
-    let processes = seat.map(|Seat { index, sockets, lines }| {
-        settings.memory /= sockets.len();
-        let names = (0..sockets.len()).map(|index| format!("worker process {index}")).collect();
-        let socket = |stream| Socket(Arc::new(stream));
-        let lines = lines.into_iter().map(|(peer, stream)| (peer, socket(stream))).collect();
-        Processes::new(index, names, sockets.into_iter().map(|it| it.map(socket)).collect(), lines)
-    });
-    take_part(settings, Environment::real(), processes, &|shared, builders| {
+    take_part(settings, Environment::real(), seat, &|shared, builders| {
         let allocator = match builders.into_iter().next() {
             Some(AllocatorBuilder::Tcp(builder)) => Allocator::Tcp(builder.build()),
             _ => Allocator::Thread(Thread::default()),

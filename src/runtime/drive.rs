@@ -13,7 +13,7 @@ const BEFORE_FINISH: &str = "before-finish";
 const FEWEST_TO_JUDGE: u64 = 1000;
 
 impl Worker {
-    /// Runs the job to its end. Worker 0 gets the summary.
+    /// Runs the job to its end. Each process's first worker gets the summary.
     pub fn drive(&mut self) -> Result<Option<Summary>> {
         let outcome = if self.shared.start.manifest.finished {
             self.confirm_finished()?
@@ -149,12 +149,14 @@ impl Worker {
     }
 
     pub fn close(&mut self, outcome: Outcome) -> Result<Option<Summary>> {
-        let mut summary = None;
+        let mut last = None;
         if let Some(committer) = self.commits.as_mut().map(|it| it.wait()).transpose()?.flatten() {
             committer.settle()?;
-            summary = Some(Summary::new(outcome, &committer.last, &self.shared));
+            last = Some(serde_json::to_string(&committer.last)?);
         }
-        self.mesh.barrier()?;
+        let last = self.mesh.gather(last)?.swap_remove(0).filter(|_| self.commits.is_some());
+        let last = last.map(|last| serde_json::from_str(&last)).transpose()?;
+        let summary = last.map(|last| Summary::new(outcome, &last, &self.shared));
         for (step, node) in &mut self.nodes {
             guard_plainly(|| node.close()).map_err(|error| error.at(step.place()))?;
         }

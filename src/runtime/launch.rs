@@ -9,7 +9,9 @@ use super::environment::Environment;
 use super::guard::guard_plainly;
 use super::interpreter::let_go;
 use super::mesh::Mesh;
-use super::processes::Processes;
+use super::processes::assembly::assemble;
+use super::processes::seat::Seat;
+use super::processes::{Processes, likeness};
 use super::shared::Shared;
 use super::worker::Worker;
 use crate::{Error, Job, Result, Settings, Summary};
@@ -46,7 +48,16 @@ pub(crate) fn launch(
     environment: Environment,
     describe: Describe,
 ) -> Result<Summary> {
-    let summary = take_part(settings, environment, None, &|shared, builders| {
+    launch_seated(settings, environment, None, describe)
+}
+
+pub(crate) fn launch_seated(
+    settings: Settings,
+    environment: Environment,
+    seat: Option<Seat>,
+    describe: Describe,
+) -> Result<Summary> {
+    let summary = take_part(settings, environment, seat, &|shared, builders| {
         let (shared, describe) = (shared.clone(), describe.clone());
         let work = move |allocator| work(allocator, &shared, &*describe);
         let threads = timely::communication::initialize_from(builders, Box::new(()), work);
@@ -57,18 +68,36 @@ pub(crate) fn launch(
     summary?.ok_or_else(|| Error::new("a worker ended without a result"))
 }
 
-/// Runs a process's workers to their end. The one that has worker 0 gives a summary.
+/// Runs a process's workers to their end.
 pub(crate) type RunWorkers<'a> =
     &'a dyn Fn(&Arc<Shared>, Vec<AllocatorBuilder>) -> Result<Option<Summary>>;
 
-/// One process's part in a run.
+/// One process's part in a run. Without a seat, it finds the others of `--hosts` itself.
 pub(crate) fn take_part(
-    settings: Settings,
+    mut settings: Settings,
     environment: Environment,
-    processes: Option<Processes>,
+    seat: Option<Seat>,
     workers: RunWorkers<'_>,
 ) -> Result<Option<Summary>> {
     settings.validate()?;
+    let seat = match seat {
+        None => assemble(&settings, 1, settings.worker_count())?.pop(),
+        seat => seat,
+    };
+    let Some(seat) = seat else { return open_and_run(settings, environment, None, workers) };
+    let processes = Arc::new(Processes::new(seat, &settings)?);
+    settings.memory /= processes.per_host;
+    processes.attended(&settings.control.clone(), || {
+        open_and_run(settings, environment, Some(processes.clone()), workers)
+    })
+}
+
+fn open_and_run(
+    settings: Settings,
+    environment: Environment,
+    processes: Option<Arc<Processes>>,
+    workers: RunWorkers<'_>,
+) -> Result<Option<Summary>> {
     let processes = match processes {
         Some(processes) if processes.index > 0 => {
             return run_opened(&Shared::follow(settings, environment, processes)?, workers);
@@ -115,6 +144,7 @@ pub(crate) fn work(
     let mut worker = Worker::new(mesh, shared.clone());
     let result = guard_plainly(|| {
         let (graph, aside) = Job::describe(shared, None, describe)?;
+        likeness::confirm_job(&mut worker.mesh, shared, &graph)?;
         worker.open(graph, &aside, false)?;
         worker.drive()
     });

@@ -175,7 +175,7 @@ impl Mesh {
             }
             self.timely.step();
             match &self.shared.turns {
-                Some(turns) if spins % 4 == 0 => turns.pass(self.index, true),
+                Some(_) if spins % 4 == 0 => self.shared.pass_turn(self.index),
                 None if spins > 4 => std::thread::yield_now(),
                 _ => {}
             }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::Environment;
 use super::guard::guard_plainly;
 use super::location::{self, FolderLock, take_folder};
-use super::processes::Processes;
+use super::processes::{Processes, likeness};
 use super::turns::Turns;
 use crate::commit::draft::Draft;
 use crate::commit::recovery::Start;
@@ -37,7 +37,7 @@ pub(crate) struct Shared {
     pub workers: usize,
     pub threads: usize,
     /// Set if the job has other processes.
-    pub processes: Option<Processes>,
+    pub processes: Option<Arc<Processes>>,
     pub objects: Objects,
     pub store: Shards,
     pub start: Start,
@@ -45,7 +45,7 @@ pub(crate) struct Shared {
     pub run: u64,
     pub draft: Mutex<Draft>,
     pub published: Mutex<Published>,
-    pub turns: Option<Turns>,
+    pub turns: Option<Arc<Turns>>,
     /// Partitions' names by source and number, for messages.
     pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
     by_step: Mutex<HashMap<u32, Arc<dyn Any + Send + Sync>>>,
@@ -76,28 +76,43 @@ impl Shared {
         settings: Settings,
         environment: Environment,
         folder: PathBuf,
-        processes: Option<Processes>,
+        processes: Option<Arc<Processes>>,
     ) -> Result<Arc<Self>> {
-        let (outset, folder_lock) = take_folder(&settings, &environment, folder)?;
-        processes.iter().for_each(|processes| processes.welcome(&outset));
-        Self::new(settings, environment, (outset, Some(folder_lock)), processes)
+        let others = processes.clone();
+        let open = || {
+            let (outset, folder_lock) = take_folder(&settings, &environment, folder)?;
+            let shared = Self::new(settings, environment, (&outset, Some(folder_lock)), processes)?;
+            if let Some(processes) = &shared.processes {
+                likeness::mark_state(&shared.objects, shared.run)?;
+                processes.welcome(&outset);
+            }
+            Ok(shared)
+        };
+        open().inspect_err(|error| others.iter().for_each(|others| others.report((0, 0), error)))
     }
 
     /// Joins the run that the leading process has begun.
     pub fn follow(
         settings: Settings,
         environment: Environment,
-        processes: Processes,
+        processes: Arc<Processes>,
     ) -> Result<Arc<Self>> {
-        Self::new(settings, environment, (processes.await_welcome()?, None), Some(processes))
+        let mut outset = processes.await_welcome(&settings.control)?;
+        // Another machine may have the same folder at another path.
+        outset.folder = settings.state.clone().unwrap_or(outset.folder);
+        let shared = Self::new(settings, environment, (&outset, None), Some(processes.clone()));
+        shared
+            .and_then(|it| likeness::confirm_state(&it.objects, it.run).map(|()| it))
+            .inspect_err(|error| processes.report((0, 0), error))
     }
 
     fn new(
         settings: Settings,
         environment: Environment,
-        (Outset { start, run, folder }, folder_lock): (Outset, Option<FolderLock>),
-        processes: Option<Processes>,
+        (outset, folder_lock): (&Outset, Option<FolderLock>),
+        processes: Option<Arc<Processes>>,
     ) -> Result<Arc<Self>> {
+        let Outset { start, run, folder } = outset.clone();
         let (process, count) = processes.as_ref().map_or((0, 1), |all| (all.index, all.count));
         let threads = settings.worker_count();
         let workers = threads * count;
@@ -109,7 +124,12 @@ impl Shared {
         Ok(Arc::new(Self {
             draft: Mutex::new(Draft::new(start.first_epoch(), run.wrapping_add(process as u64))),
             published: Mutex::default(),
-            turns: environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers)),
+            turns: match &processes {
+                Some(processes) => processes.turns.clone(),
+                None => {
+                    environment.seed.filter(|_| workers > 1).map(|_| Turns::new(workers).into())
+                }
+            },
             partitions: Mutex::default(),
             by_step: Mutex::default(),
             failed: AtomicBool::new(false),
@@ -135,6 +155,13 @@ impl Shared {
 
     pub fn is_first_here(&self, worker: usize) -> bool {
         worker.is_multiple_of(self.threads)
+    }
+
+    /// In a simulation, lets the other workers run before this one goes on.
+    pub fn pass_turn(&self, worker: usize) {
+        let Some(turns) = &self.turns else { return };
+        turns.pass(worker, true);
+        self.processes.iter().for_each(|processes| processes.catch_up(self));
     }
 
     /// The one `T` that the workers of this process share for a step. The first to ask makes it.

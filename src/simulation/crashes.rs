@@ -62,6 +62,22 @@ fn a_crash_at_any_operation_and_again_in_recovery_loses_nothing() {
 }
 
 #[test]
+fn an_epoch_commits_for_all_processes_or_for_none() {
+    let run = Run { processes: 2, batch: Some(2), rounds_per_commit: 3, ..Run::default() };
+    let start = small_world(4);
+    try_all("operation", 0..count_operations(&start, &run), |at| {
+        // An error stops one process, while the other goes on until it hears of that.
+        for fault in [Fault::Crash, Fault::Error] {
+            let mut world = start.branch();
+            world.run(&Run { fault: Some((at, fault)), ..run.clone() })?;
+            world.kill(Some(at))?;
+            world.finish()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn nothing_is_cleaned_while_committed_output_is_unpublished() {
     let (start, run) =
         (small_world(6), Run { batch: Some(3), rounds_per_commit: 2, ..Run::default() });

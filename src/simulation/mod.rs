@@ -4,6 +4,7 @@
 //! ([`job`]) and in the [`model`]. A [`world`] runs the job on a simulated disk and judges what it
 //! leaves, and a [`scenario`] decides what goes wrong. `docs/guarantees.md` says how to replay one.
 
+mod apart;
 mod crashes;
 mod damage;
 mod job;

@@ -48,6 +48,21 @@ fn interleave(start: &World, stall_at: u64, first: &Run, second: &Run) -> Verdic
 }
 
 #[test]
+fn processes_that_wake_after_others_took_over_commit_and_publish_nothing_more() {
+    // So little memory that the LSM store's tables are at stake too.
+    let (batch, memory) = (Some(2), 4 << 10);
+    let run = Run { processes: 2, batch, rounds_per_commit: 3, memory, ..Run::default() };
+    let (mut start, stalls) = (small_world(5), AtomicU64::new(0));
+    start.run(&Run { pause: Some(1), ..run.clone() }).unwrap();
+    try_all("change", 1..count_operations(&start, &run), |stall_at| {
+        let rival = Run { processes: 1 + stall_at as usize % 3, pause: Some(12), ..run.clone() };
+        stalls.fetch_add(interleave(&start, stall_at, &run, &rival)?.into(), Relaxed);
+        Ok(())
+    });
+    assert!(stalls.into_inner() > 50);
+}
+
+#[test]
 fn two_writers_never_both_commit_even_without_the_lock() {
     let (mut start, run) =
         (small_world(8), Run { batch: Some(4), rounds_per_commit: 2, ..Run::default() });

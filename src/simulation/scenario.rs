@@ -18,6 +18,8 @@ struct Scenario {
     records: usize,
     /// Whether runs may have so little memory that state goes to the LSM store.
     cramped: bool,
+    /// Whether runs may have several processes.
+    apart: bool,
     keep_commits: bool,
     /// A savepoint or commit in the present history.
     point: Option<String>,
@@ -36,6 +38,7 @@ impl Scenario {
             story: vec![format!("{:?} {:?}", plan.traits, plan.steps)],
             world: World::new(plan, random.u64(..)),
             cramped: one_in(&mut random, 6),
+            apart: seed % 3 == 2,
             keep_commits: one_in(&mut random, 5),
             point: None,
             replacing: false,
@@ -62,10 +65,14 @@ impl Scenario {
 
     fn calm_run(&mut self) -> Run {
         let random = &mut self.random;
-        let workers = pick(random, &[1, 1, 2, 2, 3, 4]);
+        let (processes, workers) = match self.apart {
+            true => pick(random, &[(1, 2), (2, 1), (2, 1), (2, 2), (3, 1)]),
+            false => (1, pick(random, &[1, 1, 2, 2, 3, 4])),
+        };
         // A run has from a few rounds to a few dozen, whatever the size of its input.
-        let batch = 1 + self.records / workers / pick(random, &[3, 3, 8, 8, 8, 20, 50]);
+        let batch = 1 + self.records / workers / processes / pick(random, &[3, 3, 8, 8, 8, 20, 50]);
         Run {
+            processes,
             workers,
             batch: (!one_in(random, 10)).then_some(batch),
             rounds_per_commit: pick(random, &[1, 2, 3, 6, 1000]),

@@ -11,7 +11,7 @@ use super::model::{Account, Expected, Rows};
 use super::plan::Plan;
 use super::spy::{Spy, Watcher};
 use super::stored::{self, Files, OUTPUT, STATE};
-use super::{Verdict, ensure};
+use super::{Verdict, apart, ensure};
 use crate::runtime::environment::{Clock, Environment};
 use crate::runtime::launch::launch;
 use crate::{AtEnd, Control, ExistingOutput, OnError, Outcome, Result, Settings, Summary, Time};
@@ -24,6 +24,8 @@ pub const ROOMY: usize = 1 << 30;
 /// How one run is set up, and what befalls it.
 #[derive(Clone, Debug)]
 pub struct Run {
+    pub processes: usize,
+    /// In each process.
     pub workers: usize,
     pub batch: Option<usize>,
     pub rounds_per_commit: u32,
@@ -41,6 +43,7 @@ pub struct Run {
 impl Default for Run {
     fn default() -> Self {
         Self {
+            processes: 1,
             workers: 1,
             batch: None,
             rounds_per_commit: 1000,
@@ -131,14 +134,17 @@ impl World {
         let mut environment = Environment::simulated(disk, clock.clone(), self.seed);
         environment.seed.take_if(|_| self.racing);
         let settings = self.settings(run, fuse.control.clone());
-        let control = fuse.control.clone();
+        let (control, processes) = (fuse.control.clone(), run.processes);
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || {
             let job = move |job: &crate::Job| {
                 describe(&plan, &fuse, job);
                 Ok(())
             };
-            drop(sender.send(launch(settings, environment, Arc::new(job))));
+            drop(sender.send(match processes {
+                1 => launch(settings, environment, Arc::new(job)),
+                _ => apart::launch(processes, settings, environment, Arc::new(job)),
+            }));
         });
         let result = loop {
             match receiver.recv_timeout(Duration::from_millis(100)) {

@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::rig::Rig;
     #[pymodule_export]
-    use crate::running::{Control, Settings, Summary, parse_duration, run};
+    use crate::running::{Control, Settings, Summary, assemble, parse_duration, run};
     #[pymodule_export]
     use crate::steps::{Builder, Reply};
 

@@ -1,8 +1,7 @@
 //! A run on the calling thread, alone or as one of several processes.
 
 use std::ffi::OsString;
-use std::os::fd::{FromRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -126,10 +125,28 @@ type Descriptors = (usize, Vec<Option<RawFd>>, Vec<(usize, RawFd)>);
 
 #[allow(unsafe_code, reason = "Python hands sockets over as numbers")]
 fn seat((index, sockets, lines): Descriptors) -> Seat {
-    // SAFETY: `forebay._processes` has detached each from its socket object, and passes it once.
-    let stream = |descriptor| unsafe { UnixStream::from_raw_fd(descriptor) };
+    // SAFETY: `forebay._processes` has each from `assemble` or a detached socket, and passes it once.
+    let stream = |descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) };
     let lines = lines.into_iter().map(|(peer, descriptor)| (peer, stream(descriptor))).collect();
     Seat { index, sockets: sockets.into_iter().map(|socket| socket.map(stream)).collect(), lines }
+}
+
+/// Waits for the other machines of `hosts`, and gives a seat for each worker here, if there are any.
+#[pyfunction]
+pub fn assemble(
+    py: Python<'_>,
+    settings: &Settings,
+    control: &Control,
+    workers: usize,
+) -> PyResult<Vec<Descriptors>> {
+    let settings = settings.0.clone().control(control.control.clone());
+    let seats = py.detach(|| forebay::host::assemble(&settings, workers)).map_err(to_python)?;
+    let numbers = |Seat { index, sockets, lines }| {
+        let sockets = sockets.into_iter().map(|socket| socket.map(OwnedFd::into_raw_fd));
+        let lines = lines.into_iter().map(|(peer, line)| (peer, line.into_raw_fd()));
+        (index, sockets.collect(), lines.collect())
+    };
+    Ok(seats.into_iter().map(numbers).collect())
 }
 
 /// With `announce`, it reports on standard error as a Rust job's `main` does.

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::connection::{Row, Target, sift};
+use super::connection::{Dialect, Row, Target, sift};
 use super::fields::Fields;
 use super::layout::Layout;
-use super::plan::{Plan, Request};
+use super::plan::{Plan, Request, Role};
 use super::session::Session;
 use crate::runtime::opening::Opening;
 use crate::runtime::shared::{Shared, lock};
@@ -41,6 +41,13 @@ impl Binding {
 
     fn new(shared: &Shared, request: &Request) -> Result<Self> {
         let (table, is_sink) = (&request.table, request.role.is_sink());
+        let are_apart = shared.processes.as_ref().is_some_and(|processes| processes.are_apart);
+        if are_apart && request.role == Role::Owned && table.database.0.dialect == Dialect::Sqlite {
+            return Err(Error::usage(format_args!(
+                "{} is external state in SQLite, which several machines cannot share. Use PostgreSQL",
+                table.place()
+            )));
+        }
         let (schema, name) = (table.schema.clone(), table.name.clone());
         let found = Session::new(request)
             .call(shared, move |connection| connection.describe(schema.as_deref(), &name))?;

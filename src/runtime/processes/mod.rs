@@ -3,41 +3,55 @@
 //! Workers meet over timely, as threads do. Beside that, the leading process has a line to each
 //! other one, for what must not wait for a meeting: shares of a commit, failures and notices.
 
+pub(crate) mod assembly;
+mod greeting;
+mod hosts;
+pub(crate) mod likeness;
 mod line;
+pub(crate) mod seat;
+mod serving;
 mod socket;
 mod wire;
 
 use std::collections::VecDeque;
-use std::net::Shutdown;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::io::ErrorKind;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use forebay_store::Checkpoint;
-use timely::communication::allocator::ProcessBuilder;
-use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
-use timely::communication::{AllocatorBuilder, Hooks};
+use forebay_value::format_duration;
 
+use self::hosts::Hosts;
 use self::line::{Line, Message};
-pub(crate) use self::socket::Socket;
-use self::wire::Wire;
+use self::seat::Seat;
+use self::socket::Socket;
 use super::shared::{Blame, Outset, Shared, lock};
+use super::turns::Turns;
 use crate::commit::share::Share;
-use crate::{Error, Result};
+use crate::{Control, Error, Result, Settings};
 
 const TICK: Duration = Duration::from_millis(20);
-/// How many ticks a failing process waits for the others' own accounts, which may be the cause.
-const LAST_WORDS: u32 = 100;
 /// A process that is lost may have said why, and that counts for more.
 const LOST: Blame = (usize::MAX, 0);
 
 pub(crate) struct Processes {
     pub index: usize,
     pub count: usize,
+    /// How many of them each machine has.
+    pub per_host: usize,
+    /// Whether a path may mean another file to each.
+    pub are_apart: bool,
+    /// In a simulation, the turns that the workers of all processes take.
+    pub turns: Option<Arc<Turns>>,
     /// How messages name each process.
     names: Vec<String>,
+    /// How long a peer may be silent. Forks on one machine have no limit, so one can be debugged.
+    timeout: Option<Duration>,
     /// By process: timely's connection, and the line if there is one.
     sockets: Vec<Option<Socket>>,
     lines: Vec<(usize, Line)>,
+    sent: Arc<AtomicU64>,
     mail: Mutex<Mail>,
     arrival: Condvar,
 }
@@ -51,28 +65,61 @@ struct Mail {
     ended: usize,
     /// Whether this process's workers have.
     over: bool,
+    /// Whether timely's threads have.
+    drained: bool,
 }
 
 impl Processes {
-    /// `sockets` has one for each other process. `lines` has one for each follower, or the leader.
-    pub fn new(
-        index: usize,
-        names: Vec<String>,
-        sockets: Vec<Option<Socket>>,
-        lines: Vec<(usize, Socket)>,
-    ) -> Self {
-        let lines = lines.into_iter().map(|(peer, socket)| (peer, Line::new(socket))).collect();
-        let (count, (mail, arrival)) = (sockets.len(), Default::default());
-        Self { index, count, names, sockets, lines, mail, arrival }
+    pub fn new(Seat { index, sockets, lines }: Seat, settings: &Settings) -> Result<Self> {
+        let (hosts, count) = (Hosts::read(settings)?, sockets.len());
+        let hosts = hosts.filter(|hosts| (2..=count).contains(&hosts.addresses.len()));
+        let per_host = count.div_ceil(hosts.as_ref().map_or(1, |hosts| hosts.addresses.len()));
+        let name = |process| match &hosts {
+            None => format!("worker process {process}"),
+            Some(hosts) if process % per_host == 0 => hosts.name(process / per_host),
+            Some(hosts) => {
+                format!("worker {} of {}", process % per_host, hosts.name(process / per_host))
+            }
+        };
+        let timeout = hosts.as_ref().map(|_| settings.peer_timeout);
+        let line = |(peer, end)| Ok((peer, Line::new(Socket::from(end), timeout)?));
+        Ok(Self {
+            index,
+            count,
+            per_host,
+            are_apart: hosts.as_ref().is_some_and(|hosts| !hosts.are_loopback()),
+            turns: None,
+            names: (0..count).map(name).collect(),
+            timeout,
+            sockets: sockets.into_iter().map(|end| end.map(Socket::from)).collect(),
+            lines: lines.into_iter().map(line).collect::<Result<_>>()?,
+            sent: Arc::default(),
+            mail: Mutex::default(),
+            arrival: Condvar::new(),
+        })
+    }
+
+    /// How many bytes this process's workers have sent to those of others.
+    pub fn bytes_sent(&self) -> u64 {
+        self.sent.load(Relaxed)
     }
 
     fn tell(&self, message: &Message) {
         self.lines.iter().for_each(|(_, line)| line.send(message));
     }
 
-    fn lost(&self, peer: usize) -> Error {
+    fn lost(&self, peer: usize, cause: ErrorKind) -> Error {
+        let fate = match (cause, self.timeout) {
+            (ErrorKind::WouldBlock | ErrorKind::TimedOut, Some(timeout)) => {
+                format!(
+                    "is frozen or cut off, and has been silent for {}",
+                    format_duration(timeout)
+                )
+            }
+            _ => "is gone".into(),
+        };
         Error::state(format_args!(
-            "{} is gone, so the job stops. What was committed stays: run it again to go on",
+            "{} {fate}, so the job stops. What was committed stays: run it again to go on",
             self.names[peer]
         ))
     }
@@ -81,11 +128,14 @@ impl Processes {
         self.tell(&Message::Welcome(Box::new(outset.clone())));
     }
 
-    pub fn await_welcome(&self) -> Result<Outset> {
-        match self.lines[0].1.receive() {
-            Some(Message::Welcome(outset)) => Ok(*outset),
-            Some(Message::Failed { kind, message, .. }) => Err(Error::of(kind, message)),
-            _ => Err(self.lost(0)),
+    pub fn await_welcome(&self, control: &Control) -> Result<Outset> {
+        loop {
+            match self.lines[0].1.receive().map_err(|error| self.lost(0, error.kind()))? {
+                Message::Welcome(outset) => return Ok(*outset),
+                Message::Failed { kind, message, .. } => return Err(Error::of(kind, message)),
+                Message::Pause => control.pause(),
+                _ => {}
+            }
         }
     }
 
@@ -124,12 +174,17 @@ impl Processes {
             match take(&mut mail) {
                 Some(taken) => return Ok(taken),
                 None if shared.has_failed() => return Err(Error::echo()),
-                None => mail = self.tick(mail),
+                None if self.turns.is_none() => mail = self.tick(mail),
+                None => {
+                    drop(mail);
+                    shared.pass_turn(self.index * shared.threads);
+                    mail = lock(&self.mail);
+                }
             }
         }
     }
 
-    fn tick<'a>(&self, mail: std::sync::MutexGuard<'a, Mail>) -> std::sync::MutexGuard<'a, Mail> {
+    fn tick<'a>(&self, mail: MutexGuard<'a, Mail>) -> MutexGuard<'a, Mail> {
         self.arrival.wait_timeout(mail, TICK).unwrap_or_else(PoisonError::into_inner).0
     }
 
@@ -138,88 +193,51 @@ impl Processes {
         self.arrival.notify_all();
     }
 
-    fn listen(&self, shared: &Shared, peer: usize, line: &Line) {
-        loop {
-            match line.receive() {
-                Some(Message::Notice(notice)) => shared.notify(&notice),
-                Some(Message::Pause) => shared.settings.control.pause(),
-                Some(Message::Share(share)) => self.post(|mail| mail.shares.push(share)),
-                Some(Message::Committed { published, live }) => {
-                    *lock(&shared.published) = published;
-                    self.post(|mail| mail.commits.push_back(live));
-                }
-                // The leader passes it on to all the others.
-                Some(Message::Failed { blame, kind, message }) if self.index == 0 => {
-                    shared.fail(blame, Error::of(kind, message));
-                }
-                Some(Message::Failed { blame, kind, message }) => {
-                    shared.note_failure(blame, Error::of(kind, message));
-                }
-                Some(Message::Goodbye) => break,
-                Some(Message::Welcome(_)) | None => {
-                    self.note_loss(shared, peer);
-                    break;
-                }
-            }
+    /// Takes in the messages that have come. A simulation has no threads to listen for them.
+    pub fn catch_up(&self, shared: &Shared) {
+        for (peer, line) in &self.lines {
+            while line.has_news() && self.hear(shared, *peer, line) {}
         }
-        self.post(|mail| mail.ended += 1);
     }
 
-    fn note_loss(&self, shared: &Shared, peer: usize) {
+    /// Waits for a message and acts on it. Returns whether more may follow.
+    fn hear(&self, shared: &Shared, peer: usize, line: &Line) -> bool {
+        match line.receive() {
+            Ok(Message::Beat | Message::Welcome(_)) => {}
+            Ok(Message::Notice(notice)) => shared.notify(&notice),
+            Ok(Message::Pause) => shared.settings.control.pause(),
+            Ok(Message::Share(share)) => self.post(|mail| mail.shares.push(share)),
+            Ok(Message::Committed { published, live }) => {
+                *lock(&shared.published) = published;
+                self.post(|mail| mail.commits.push_back(live));
+            }
+            Ok(Message::Failed { blame, kind, message }) => {
+                self.hear_failure(shared, peer, blame, Error::of(kind, message));
+            }
+            Ok(Message::Goodbye) => return false,
+            Err(error) => {
+                self.note_loss(shared, peer, error.kind());
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The leader passes a failure on to all the others, and says on which machine it was.
+    fn hear_failure(&self, shared: &Shared, peer: usize, blame: Blame, error: Error) {
+        let name = &self.names[peer];
+        if self.index > 0 {
+            shared.note_failure(blame, error);
+        } else if peer < self.per_host || blame == LOST || error.to_string().contains(name) {
+            shared.fail(blame, error);
+        } else {
+            shared.fail(blame, error.at(name));
+        }
+    }
+
+    fn note_loss(&self, shared: &Shared, peer: usize, cause: ErrorKind) {
         if !lock(&self.mail).over && !shared.has_failed() {
-            shared.fail(LOST, self.lost(peer));
+            shared.fail(LOST, self.lost(peer, cause));
         }
-    }
-
-    /// A pause must reach a process that waits for a server, and so comes to no meeting.
-    fn pass_on_pause(&self, shared: &Shared) {
-        let mut mail = lock(&self.mail);
-        while !mail.over {
-            if shared.settings.control.is_pausing() {
-                drop(mail);
-                return self.tell(&Message::Pause);
-            }
-            mail = self.tick(mail);
-        }
-    }
-
-    /// Runs this process's workers, with the connections served for as long.
-    pub fn connected<T>(
-        &self,
-        shared: &Arc<Shared>,
-        workers: impl FnOnce(Vec<AllocatorBuilder>) -> Result<T>,
-    ) -> Result<T> {
-        let wire = |(peer, socket): (usize, &Option<Socket>)| {
-            let shared = shared.clone();
-            let on_loss =
-                move || shared.processes.iter().for_each(|all| all.note_loss(&shared, peer));
-            socket.as_ref().map(|socket| Wire::new(socket.clone(), Arc::new(on_loss)))
-        };
-        let (wires, hooks) =
-            (self.sockets.iter().enumerate().map(wire).collect(), Hooks::default());
-        let inner = ProcessBuilder::new_typed_vector(shared.threads, hooks.refill.clone(), None);
-        let (builders, network) =
-            initialize_networking_from_sockets(inner, wires, self.index, shared.threads, hooks)?;
-        std::thread::scope(|scope| {
-            for (peer, line) in &self.lines {
-                scope.spawn(|| self.listen(shared, *peer, line));
-            }
-            scope.spawn(|| self.pass_on_pause(shared));
-            let result = workers(builders.into_iter().map(AllocatorBuilder::Tcp).collect());
-            self.post(|mail| mail.over = true);
-            self.tell(&Message::Goodbye);
-            let (mut mail, mut ticks) = (lock(&self.mail), 0);
-            while mail.ended < self.lines.len() && (ticks < LAST_WORDS || !shared.has_failed()) {
-                (mail, ticks) = (self.tick(mail), ticks + u32::from(shared.has_failed()));
-            }
-            drop(mail);
-            self.lines.iter().for_each(|(_, line)| line.close());
-            // After a good run, timely's last parcels may still be on their way to another follower.
-            if shared.has_failed() {
-                self.sockets.iter().flatten().for_each(|socket| socket.shutdown(Shutdown::Both));
-            }
-            drop(network);
-            result
-        })
     }
 }

@@ -1,12 +1,18 @@
-//! A connection to another process.
+//! A connection to another process, on this machine or another.
 
 use std::io::{Read, Result, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 #[derive(Clone)]
-pub(crate) struct Socket(pub Arc<UnixStream>);
+pub(super) struct Socket(pub Arc<socket2::Socket>);
+
+impl From<OwnedFd> for Socket {
+    fn from(connection: OwnedFd) -> Self {
+        Self(Arc::new(connection.into()))
+    }
+}
 
 impl Socket {
     /// A connection that is broken already needs no more ending.

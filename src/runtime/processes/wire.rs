@@ -7,21 +7,23 @@ use std::io::{ErrorKind, Read, Result, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::networking::MessageHeader;
 
-use super::Socket;
+use super::socket::Socket;
 
 /// Six numbers. All zeros is how timely closes a connection.
 const HEADER: usize = 48;
 const READ_BYTES: usize = 256 << 10;
 
-type OnLoss = Arc<dyn Fn() + Send + Sync>;
+type OnLoss = Arc<dyn Fn(ErrorKind) + Send + Sync>;
 
 pub(super) struct Wire {
     socket: Socket,
     on_loss: OnLoss,
+    sent: Arc<AtomicU64>,
     buffer: Vec<u8>,
     /// The whole messages in the buffer that are still to be handed on. A part of one may follow.
     whole: Range<usize>,
@@ -30,8 +32,8 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: Socket, on_loss: OnLoss) -> Self {
-        Self { socket, on_loss, buffer: Vec::new(), whole: 0..0, filled: 0, closed: false }
+    pub fn new(socket: Socket, on_loss: OnLoss, sent: Arc<AtomicU64>) -> Self {
+        Self { socket, on_loss, sent, buffer: Vec::new(), whole: 0..0, filled: 0, closed: false }
     }
 
     fn fill(&mut self) {
@@ -44,8 +46,8 @@ impl Wire {
         }
         match (&self.socket).read(&mut self.buffer[self.filled..]) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => {
-                (self.on_loss)();
+            ended @ (Ok(0) | Err(_)) => {
+                (self.on_loss)(ended.map_or_else(|error| error.kind(), |_| ErrorKind::BrokenPipe));
                 self.buffer[..HEADER].fill(0);
                 self.filled = HEADER;
             }
@@ -79,6 +81,7 @@ impl Write for Wire {
         if (&self.socket).write_all(bytes).is_err() {
             self.socket.shutdown(Shutdown::Write);
         }
+        self.sent.fetch_add(bytes.len() as u64, Relaxed);
         Ok(bytes.len())
     }
 
@@ -89,7 +92,7 @@ impl Write for Wire {
 
 impl Stream for Wire {
     fn try_clone(&self) -> Result<Self> {
-        Ok(Self::new(self.socket.clone(), self.on_loss.clone()))
+        Ok(Self::new(self.socket.clone(), self.on_loss.clone(), self.sent.clone()))
     }
 
     fn set_nonblocking(&self, _: bool) -> Result<()> {
