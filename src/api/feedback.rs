@@ -1,6 +1,6 @@
 //! Loops in a job's graph.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use crate::commit::catalog::{StepDeclaration, StepKind};
@@ -31,7 +31,11 @@ impl<T: Data> Stream<T> {
             states: vec![held::declare::<T>()],
             ..StepDeclaration::new(name, StepKind::Loop)
         });
-        let shared = Rc::new(Loop { queue: RefCell::new(None), timers: OnceCell::new() });
+        let shared = Rc::new(Loop {
+            queue: RefCell::new(None),
+            timers: OnceCell::new(),
+            is_shut: Cell::new(false),
+        });
         let head = LoopHead {
             shared: shared.clone(),
             input,

@@ -85,21 +85,12 @@ impl Worker {
     pub fn finish(&mut self) -> Result<Outcome> {
         let named = self.shared.settings.savepoint.iter().cloned();
         self.commit(false, named.chain([BEFORE_FINISH.into()]).collect())?;
-        let largest_time = self.largest_time();
         self.finishing = true;
-        for index in 0..self.nodes.len() {
-            while self.nodes[index].1.finish_stage(&mut self.mesh, largest_time)? {
-                self.round()?;
-                while !self.status.is_quiet() {
-                    if self.orders.pause {
-                        return Ok(Outcome::Paused);
-                    }
-                    self.round()?;
-                }
-            }
+        let outcome = self.finish_steps()?;
+        if outcome == Outcome::Finished {
+            self.commit(true, Vec::new())?;
         }
-        self.commit(true, Vec::new())?;
-        Ok(Outcome::Finished)
+        Ok(outcome)
     }
 
     fn confirm_finished(&mut self) -> Result<Outcome> {

@@ -73,9 +73,10 @@ impl Graph {
     /// Moves whatever follows a loop behind all of that loop. Steps finish in this order, and a
     /// timer anywhere in a loop may still send an event out of it.
     pub fn put_loops_first(&mut self) {
+        self.nest_loops();
         let count = self.nodes.len();
-        let (mut nodes, mut placed) =
-            (Vec::from_iter(self.nodes.drain(..).map(Some)), vec![false; count]);
+        let (mut nodes, mut places) =
+            (Vec::from_iter(self.nodes.drain(..).map(Some)), vec![None; count]);
         while self.nodes.len() < count {
             let mut waiting =
                 nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.as_ref()?)));
@@ -85,13 +86,27 @@ impl Graph {
                     !inside.contains(index)
                         && node.inputs.iter().any(|input| inside.contains(input))
                 });
-                node.inputs.iter().all(|input| placed[*input])
-                    && left.all(|inside| inside.iter().all(|node| placed[*node]))
+                node.inputs.iter().all(|input| places[*input].is_some())
+                    && left.all(|inside| inside.iter().all(|node| places[*node].is_some()))
             };
-            // Where two loops each leave the other, the order of description decides.
+            // Only loops that are refused can wait for each other.
             let next = waiting.find(is_ready).map_or(first, |(index, _)| index);
-            placed[next] = true;
+            places[next] = Some(self.nodes.len());
             self.nodes.extend(nodes[next].take());
+        }
+        for inside in &mut self.loops {
+            *inside = inside.iter().filter_map(|node| places[*node]).collect();
+        }
+    }
+
+    /// Puts outer loops first, and adds to each all of every loop that begins inside it.
+    fn nest_loops(&mut self) {
+        self.loops.sort();
+        for number in 1..self.loops.len() {
+            let (earlier, rest) = self.loops.split_at_mut(number);
+            for outer in earlier.iter_mut().filter(|outer| !outer.is_disjoint(&rest[0])) {
+                outer.extend(&rest[0]);
+            }
         }
     }
 

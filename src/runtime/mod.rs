@@ -5,6 +5,7 @@ mod commit_thread;
 mod drive;
 pub(crate) mod edge;
 pub(crate) mod environment;
+pub(crate) mod finish;
 pub(crate) mod graph;
 pub(crate) mod guard;
 pub(crate) mod interpreter;

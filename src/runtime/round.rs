@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
+use super::finish::Timed;
 use super::mesh::Mesh;
 use crate::Result;
 use crate::commit::draft::Draft;
@@ -21,6 +22,11 @@ pub(crate) trait Node {
     /// until the whole job is quiet.
     fn finish_stage(&mut self, _mesh: &mut Mesh, _largest_time: Time) -> Result<bool> {
         Ok(false)
+    }
+
+    /// For a step with timers, which finishing steers.
+    fn timed(&mut self) -> Option<&mut dyn Timed> {
+        None
     }
 
     fn caches(&mut self, _visit: &mut dyn FnMut(&mut dyn Durable)) {}

@@ -1,7 +1,7 @@
 //! One worker's copy of the job: opening it, running a round, and cutting an epoch.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -33,6 +33,8 @@ pub(crate) struct Worker {
     pub(super) mesh: Mesh,
     pub(crate) steps: BTreeMap<String, Rc<Step>>,
     pub(crate) nodes: Vec<(Rc<Step>, Box<dyn Node>)>,
+    /// The nodes of each loop, outer loops first.
+    pub(super) loops: Vec<BTreeSet<usize>>,
     pub(super) at_end: AtEnd,
     pub(super) orders: Orders,
     pub(crate) status: Status,
@@ -58,6 +60,7 @@ impl Worker {
             shared,
             steps: BTreeMap::new(),
             nodes: Vec::new(),
+            loops: Vec::new(),
             at_end: AtEnd::Finish,
             orders: Orders::default(),
             status: Status::default(),
@@ -123,6 +126,7 @@ impl Worker {
         if !stored.finished {
             upgrade.rewrites.iter().try_for_each(|rewrite| rewrite.apply(&mut tables, &backing))?;
         }
+        self.loops = graph.loops;
         for node in graph.nodes {
             let (step, entry) = (self.steps[&node.step].clone(), &catalog.steps[&node.step]);
             if stored.finished && entry.kind != StepKind::Source {

@@ -186,17 +186,19 @@ impl<'a> KeyedStep<'a> {
             step.call(item.key, item.time, Input::Event(item));
         }
         let keys: Vec<u64> = step.keys.keys().copied().collect();
+        keys.iter().for_each(|key| step.fire(*key, end));
+        // In a loop, the final visit waits for the timers.
+        if plan.kind == Kind::Loop {
+            end = step.fire_pending(&keys, end);
+        }
         for key in &keys {
-            step.fire(*key, end);
             let state = step.keys.get_mut(key).unwrap();
             state.recent.retain(|_, (_, expiry)| *expiry > end);
             if plan.visits && *state != KeyState::default() {
                 step.call(*key, largest_time, Input::Visit);
             }
         }
-        let pending = step.keys.values().flat_map(|state| state.timers.values());
-        step.cutoff = pending.map(|(_, due)| *due).fold(end, i64::max);
-        keys.iter().for_each(|key| step.fire(*key, i64::MAX));
+        step.fire_pending(&keys, end);
 
         let remains = step.expected.remains.entry(plan.name.into()).or_default();
         for KeyState { value, list, map, .. } in step.keys.values() {
@@ -205,6 +207,14 @@ impl<'a> KeyedStep<'a> {
             remains.maps |= !map.is_empty();
         }
         step.output
+    }
+
+    /// Returns the cut-off: the last deadline, or `end` if that is later.
+    fn fire_pending(&mut self, keys: &[u64], end: i64) -> i64 {
+        let pending = self.keys.values().flat_map(|state| state.timers.values());
+        self.cutoff = pending.map(|(_, due)| *due).fold(end, i64::max);
+        keys.iter().for_each(|key| self.fire(*key, i64::MAX));
+        std::mem::replace(&mut self.cutoff, i64::MAX)
     }
 
     fn fire(&mut self, key: u64, until: i64) {

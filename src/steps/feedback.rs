@@ -1,6 +1,6 @@
 //! The two ends of a loop. Between rounds, and so in a commit, its events wait in a queue.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use forebay_value::Time;
@@ -9,6 +9,7 @@ use super::held::Held;
 use super::route::Route;
 use crate::runtime::edge::{Batch, Edge};
 use crate::runtime::graph::NextTimer;
+use crate::runtime::mesh::Mesh;
 use crate::runtime::round::{Node, Round, earlier};
 use crate::state::journal::Durable;
 use crate::state::queue::Queue;
@@ -18,6 +19,8 @@ pub(crate) struct Loop<T> {
     pub queue: RefCell<Option<Queue<Held<T>>>>,
     /// The timers of the steps inside, which may yet send something round.
     pub timers: OnceCell<Vec<NextTimer>>,
+    /// Nothing comes round during the final visits, or their order would decide what they see.
+    pub is_shut: Cell<bool>,
 }
 
 /// Lets in the events from outside, and those that have come round.
@@ -33,8 +36,11 @@ impl<T: Data> Node for LoopHead<T> {
     fn run(&mut self, round: &mut Round<'_>) -> Result<()> {
         let mut queue = self.shared.queue.borrow_mut();
         let Some(queue) = queue.as_mut() else { return Ok(()) };
-        let mut returning = Vec::new();
-        while returning.len() < 2 * round.orders.portion && queue.peek(Time::MAX)?.is_some() {
+        let (mut returning, is_open) = (Vec::new(), !self.shared.is_shut.get());
+        while is_open
+            && returning.len() < 2 * round.orders.portion
+            && queue.peek(Time::MAX)?.is_some()
+        {
             returning.extend(queue.pop()?.map(|held| held.into_event().1));
         }
         round.status.active |= !returning.is_empty();
@@ -59,9 +65,14 @@ impl<T: Data> Node for LoopHead<T> {
             .into_iter()
             .fold((Time::MAX, Time::MAX), |all, one| (all.0.min(one.0), all.1.min(one.1)));
         let watermark = self.output.watermark().max(outside.min(hold));
-        round.status.circling |= watermark < outside || queue.earliest().is_some();
+        round.status.circling |= is_open && (watermark < outside || queue.earliest().is_some());
         self.output.send(batches, watermark);
         Ok(())
+    }
+
+    fn finish_stage(&mut self, _: &mut Mesh, _: Time) -> Result<bool> {
+        self.shared.is_shut.set(true);
+        Ok(false)
     }
 
     fn caches(&mut self, visit: &mut dyn FnMut(&mut dyn Durable)) {
@@ -88,5 +99,9 @@ impl<T: Data> Node for LoopTail<T> {
             }
         }
         Ok(())
+    }
+
+    fn finish_stage(&mut self, _: &mut Mesh, _: Time) -> Result<bool> {
+        Ok(self.shared.is_shut.replace(false))
     }
 }

@@ -17,6 +17,7 @@ use crate::api::output::Output;
 use crate::commit::draft::Draft;
 use crate::runtime::edge::{Edge, Origin};
 use crate::runtime::environment::has_elapsed;
+use crate::runtime::finish::{NO_TIMES, Timed, Times};
 use crate::runtime::graph::NextTimer;
 use crate::runtime::guard::guard_plainly;
 use crate::runtime::mesh::Mesh;
@@ -52,12 +53,9 @@ pub(crate) struct Options {
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Running,
-    /// Buffered events and timers run up to this time.
-    Draining(Time),
-    Visiting(Time),
-    /// A walk finds the last pending deadlines.
-    Measuring(Time),
-    Firing,
+    Finishing,
+    /// A walk finds the last pending deadlines, so clock timers stand still.
+    Measuring,
 }
 
 enum Purpose {
@@ -78,8 +76,10 @@ pub(crate) struct ProcessNode<K, T, H: Handler<K, T>> {
     /// The time up to which the step has handled everything.
     passed: Time,
     stage: Stage,
-    /// The latest pending event-time and clock timers.
-    deadlines: [Time; 2],
+    /// At the finish, timers run up to these times though the watermark and the clock lag behind.
+    until: Times,
+    /// The latest pending timers.
+    deadlines: Times,
     next_timer: NextTimer,
     output: Edge<H::Output>,
 }
@@ -118,7 +118,8 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             visited_at: progress.visited_at,
             passed: progress.watermark.unwrap_or(Time::MIN),
             stage: Stage::Running,
-            deadlines: [Time::MIN; 2],
+            until: NO_TIMES,
+            deadlines: NO_TIMES,
             options,
             held,
             holds,
@@ -222,7 +223,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
     }
 
     fn run_clock_timers(&mut self, round: &mut Round<'_>) -> Result<()> {
-        let until = if self.stage == Stage::Firing { Time::MAX } else { round.orders.now };
+        let until = self.until[1].max(round.orders.now);
         for _ in 0..round.orders.portion {
             if self.calls.keyed.clock_wakes.peek(until)?.is_none() {
                 return self.calls.flush().map(drop);
@@ -260,11 +261,9 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         let Some((walk, purpose)) = &mut self.walk else { return Ok(()) };
         let slots = walk.next(&mut self.calls.keyed, round.orders.portion)?;
         let time = match (self.stage, self.calls.scene.watermark) {
-            (Stage::Visiting(_), _) => {
-                round.before.largest_time.unwrap_or(Time::EPOCH).max(self.output.watermark())
-            }
-            (_, Time::MIN) => Time::EPOCH,
-            (_, watermark) => watermark,
+            (Stage::Running, Time::MIN) => Time::EPOCH,
+            (Stage::Running, watermark) => watermark,
+            _ => round.before.largest_time.unwrap_or(Time::EPOCH).max(self.output.watermark()),
         };
         let link = &self.calls.keyed.link;
         if let (Some(external), Purpose::Visit { .. }) = (link.external.get(), &purpose) {
@@ -302,10 +301,10 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
             }));
         }
         let scene = &mut self.calls.scene;
-        scene.clock = if self.stage == Stage::Firing {
-            scene.clock.max(round.orders.now)
-        } else {
+        scene.clock = if self.stage == Stage::Running {
             round.orders.now
+        } else {
+            scene.clock.max(round.orders.now)
         };
         let (mut batches, watermark) = (Vec::new(), watermark.max(self.passed));
         if self.held.is_none() {
@@ -338,15 +337,12 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
 
         let (timers_until, events_until) = match self.stage {
             Stage::Running => (watermark, watermark.micros().checked_sub(1).map(Time::from_micros)),
-            Stage::Draining(end) | Stage::Visiting(end) | Stage::Measuring(end) => {
-                (end.max(watermark), Some(end.max(watermark)))
-            }
-            Stage::Firing => (Time::MAX, Some(Time::MAX)),
+            _ => (self.until[0].max(watermark), Some(self.until[0].max(watermark))),
         };
         let left_over = self.run_due(timers_until, events_until, round)?;
         self.passed = self.passed.max(left_over.map_or(watermark, |next| next.min(watermark)));
         self.calls.scene.watermark = self.calls.scene.watermark.max(self.passed);
-        if !matches!(self.stage, Stage::Measuring(_)) {
+        if self.stage != Stage::Measuring {
             self.run_clock_timers(round)?;
         }
         self.start_scheduled_visit(round)?;
@@ -355,7 +351,7 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
         round.status.busy |=
             left_over.is_some() || self.calls.keyed.wakes.peek(timers_until)?.is_some();
         round.status.busy |=
-            self.stage == Stage::Firing && self.calls.keyed.clock_wakes.earliest().is_some();
+            self.stage == Stage::Finishing && self.next_due(true, self.until[1])?.is_some();
         round.status.more_input |=
             self.options.awaits_clock && self.calls.keyed.clock_wakes.earliest().is_some();
 
@@ -372,34 +368,17 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
         Ok(())
     }
 
-    fn finish_stage(&mut self, mesh: &mut Mesh, largest_time: Time) -> Result<bool> {
-        let keyed = &mut self.calls.keyed;
-        self.stage = match self.stage {
-            Stage::Running => {
-                let latest = mesh.gather(self.latest_held)?.into_iter().flatten().max();
-                Stage::Draining(latest.map_or(largest_time, |latest| latest.max(largest_time)))
-            }
-            Stage::Draining(end) if self.options.visit_at_end => {
-                self.walk = Some((Walk::begin(keyed)?, Purpose::Visit { began: Time::MAX }));
-                Stage::Visiting(end)
-            }
-            Stage::Draining(end) | Stage::Visiting(end) => {
-                if keyed.wakes.earliest().or(keyed.clock_wakes.earliest()).is_some() {
-                    self.walk = Some((Walk::begin(keyed)?, Purpose::FindDeadlines));
-                }
-                Stage::Measuring(end)
-            }
-            Stage::Measuring(end) => {
-                let all = mesh.gather(self.deadlines)?;
-                let last = |kind: usize| {
-                    all.iter().map(|deadlines| deadlines[kind]).max().unwrap_or(Time::MIN)
-                };
-                self.calls.scene.cutoffs = [last(0).max(end), last(1)];
-                Stage::Firing
-            }
-            Stage::Firing => return Ok(false),
-        };
-        Ok(true)
+    fn finish_stage(&mut self, _: &mut Mesh, _: Time) -> Result<bool> {
+        let visits = std::mem::take(&mut self.options.visit_at_end);
+        if visits {
+            let purpose = Purpose::Visit { began: Time::MAX };
+            self.walk = Some((Walk::begin(&mut self.calls.keyed)?, purpose));
+        }
+        Ok(visits)
+    }
+
+    fn timed(&mut self) -> Option<&mut dyn Timed> {
+        Some(self)
     }
 
     fn caches(&mut self, visit: &mut dyn FnMut(&mut dyn Durable)) {
@@ -437,5 +416,44 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
 
     fn close(&mut self) -> Result<()> {
         self.calls.handler.close()
+    }
+}
+
+impl<K: Data, T: Data, H: Handler<K, T>> Timed for ProcessNode<K, T, H> {
+    fn latest_held(&self) -> Option<Time> {
+        self.latest_held
+    }
+
+    fn run_until(&mut self, until: Times) {
+        (self.stage, self.until) = (Stage::Finishing, until);
+    }
+
+    fn jump_to(&mut self, times: Times) {
+        self.run_until(times);
+        let scene = &mut self.calls.scene;
+        (scene.watermark, scene.clock) = (scene.watermark.max(times[0]), scene.clock.max(times[1]));
+    }
+
+    fn next_due(&mut self, by_clock: bool, until: Time) -> Result<Option<Time>> {
+        let Keyed { wakes, clock_wakes, .. } = &mut self.calls.keyed;
+        if by_clock { clock_wakes.peek(until) } else { wakes.peek(until) }
+    }
+
+    fn begin_measuring(&mut self) -> Result<()> {
+        let keyed = &mut self.calls.keyed;
+        if keyed.wakes.earliest().or(keyed.clock_wakes.earliest()).is_some() {
+            self.walk = Some((Walk::begin(keyed)?, Purpose::FindDeadlines));
+        }
+        self.stage = Stage::Measuring;
+        Ok(())
+    }
+
+    fn end_measuring(&mut self) -> Times {
+        self.stage = Stage::Finishing;
+        std::mem::replace(&mut self.deadlines, NO_TIMES)
+    }
+
+    fn cut_off(&mut self, cutoffs: Times) {
+        self.calls.scene.cutoffs = cutoffs;
     }
 }

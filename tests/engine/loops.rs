@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use forebay::testing::Rig;
-use forebay::{ErrorKind, Job, Result, Settings, Stream, millis, run, ticks};
+use forebay::{ErrorKind, Job, Result, Settings, Stream, Summary, Time, millis, run, ticks};
 
 use crate::harness::*;
 
@@ -114,6 +114,150 @@ fn a_step_after_a_loop_finishes_after_it_though_it_was_described_first() -> Resu
         keyed(done).visit_at_end().process("count", counting()).write("results", job.output());
         let backoff = Script::<Count>::new(|event, _, ctx| ctx.set_timer(at(event.value)));
         keyed(retry).process("wait", backoff).map("retry", |_| event("a", 0, 0)).feed_back(again);
+        Ok(())
+    })?;
+    assert_eq!(site.results(), ["a 1", "a 2", "a total 2"]);
+    Ok(())
+}
+
+/// Emits an order to give `value` to the step and key `to`.
+fn send(ctx: &mut Ctx, to: &str, value: i64) {
+    let time = ctx.time().ticks();
+    ctx.emit(format!("> {to} {time} {value}"));
+}
+
+fn sent(line: String) -> Event {
+    let words = Vec::from_iter(line.split(' '));
+    event(words[1], words[2].parse().unwrap(), words[3].parse().unwrap())
+}
+
+/// Runs steps side by side in one loop, each with the keys that start with its name. Every order
+/// of description and count of workers must give `expected`.
+fn finish_together(
+    steps: [(&'static str, Script); 2],
+    events: &[Event],
+    expected: &[&str],
+) -> Result<Summary> {
+    let run_as = |steps: [(&'static str, Script); 2], workers| {
+        let site = Site::with(events);
+        let summary = run(site.settings().workers(workers), move |job| {
+            let (events, again) = timed(job, 1000).feedback("again");
+            let [(first, _), _] = steps;
+            let sides = events.split("whose", move |event| event.key.starts_with(first));
+            let [left, right] = [(sides.0, steps[0]), (sides.1, steps[1])]
+                .map(|(own, (name, script))| keyed(own).visit_at_end().process(name, script));
+            let lines = left.union("both", right);
+            let (orders, done) = lines.split("orders", |line| line.starts_with('>'));
+            orders.map("sent", sent).feed_back(again);
+            done.write("results", job.output());
+            Ok(())
+        })?;
+        assert_eq!(site.results(), expected, "{} first, {workers} workers", steps[0].0);
+        Ok(summary)
+    };
+    run_as(steps, 1).and_then(|_: Summary| run_as([steps[1], steps[0]], 1))?;
+    run_as(steps, 3).and_then(|_: Summary| run_as([steps[1], steps[0]], 3))
+}
+
+#[test]
+fn a_loops_last_timers_fire_in_time_order_and_its_visits_see_what_they_sent() -> Result<()> {
+    // A negative value asks for a report at that time, without its sign.
+    let sum = Script::new(|event, sum: &mut Count, ctx| match event.value {
+        ..0 => ctx.set_timer(at(-event.value)),
+        amount => *sum.or_default() += amount,
+    });
+    let sum = sum
+        .timer(|timer, sum, ctx| {
+            say(ctx, format_args!("{} at {}", sum.or_default(), timer.time.ticks()))
+        })
+        .visit(|sum, ctx| say(ctx, format_args!("{} in all", sum.or_default())));
+    let wait = Script::new(|event, _, ctx| ctx.set_timer(at(event.value)))
+        .timer(|timer, _, ctx| send(ctx, "sum", timer.time.ticks()));
+    // The largest time is 30, so the timers lie on both sides of it.
+    let waits = [10, 20, 100, 300].map(|due| event(&format!("wait{due}"), 30, due));
+    let reports = [15, 25, 200].map(|due| event("sum", 0, -due));
+    let expected = ["sum 10 at 15", "sum 130 at 200", "sum 30 at 25", "sum 430 in all"];
+    finish_together([("sum", sum), ("wait", wait)], &[&reports[..], &waits].concat(), &expected)
+        .map(drop)
+}
+
+#[test]
+fn a_loops_last_clock_timers_fire_in_their_order() -> Result<()> {
+    fn far(offset: i64) -> Time {
+        Time::from_micros((1 << 57) + offset)
+    }
+    let sum = Script::new(|event, sum: &mut Count, ctx| match event.value {
+        ..0 => ctx.set_clock_timer("report", far(-event.value)),
+        amount => *sum.or_default() += amount,
+    });
+    let sum = sum.timer(|_, sum, ctx| say(ctx, sum.or_default()));
+    let wait = Script::new(|event, amount: &mut Count, ctx| {
+        amount.set(event.value);
+        ctx.set_clock_timer("wait", far(event.value));
+    });
+    let wait = wait.timer(|_, amount, ctx| send(ctx, "sum", amount.take().unwrap()));
+    let events = [event("sum", 0, -15), event("wait1", 0, 10), event("wait2", 0, 20)];
+    finish_together([("sum", sum), ("wait", wait)], &events, &["sum 10", "sum visit"]).map(drop)
+}
+
+#[test]
+fn a_last_timer_may_lead_to_one_in_the_loops_other_step_and_an_endless_rally_is_cut_off()
+-> Result<()> {
+    let player =
+        Script::new(|event, _, ctx| ctx.set_timer(at(event.value))).timer(|timer, _, ctx| {
+            let other = if ctx.key() == "ping" { "pong" } else { "ping" };
+            say(ctx, timer.time.ticks());
+            send(ctx, other, timer.time.ticks() + 10);
+        });
+    let steps = [("ping", player), ("pong", player)];
+    let summary = finish_together(steps, &[event("ping", 0, 50)], &["ping 50", "pong 60"])?;
+    let cut_off = |step| summary.counts(step).unwrap().timers_cut_off;
+    assert_eq!((cut_off("ping"), cut_off("pong")), (1, 0));
+    Ok(())
+}
+
+#[test]
+fn what_final_visits_send_round_comes_after_them_all_and_its_timers_fire() -> Result<()> {
+    let player = Script::new(|event, sum: &mut Count, ctx| {
+        *sum.or_default() += event.value;
+        if event.value >= 100 {
+            ctx.set_timer(at(event.value));
+        }
+    });
+    let player =
+        player.timer(|_, sum, ctx| say(ctx, format_args!("ends with {}", sum.or_default())));
+    let player = player.visit(|sum, ctx| {
+        let other = if ctx.key() == "ping" { "pong" } else { "ping" };
+        send(ctx, other, *sum.or_default() * 100);
+    });
+    let (steps, events) =
+        ([("ping", player), ("pong", player)], [event("ping", 0, 1), event("pong", 0, 2)]);
+    finish_together(steps, &events, &["ping ends with 201", "pong ends with 102"]).map(drop)
+}
+
+#[test]
+fn a_loop_within_a_loop_finishes_with_it_and_passes_a_visits_output_on() -> Result<()> {
+    let site = Site::with(&[event("a", 0, 50)]);
+    run(site.settings(), |job| {
+        let (events, outer) = timed(job, 0).feedback("outer");
+        let first = Script::new(|event, count: &mut Count, ctx| {
+            *count.or_default() += 1;
+            send(ctx, "a", event.value);
+        });
+        let first = first.visit(|_, ctx| send(ctx, "a", 2));
+        let lines = keyed(events).visit_at_end().process("first", first);
+        let (events, inner) = lines.map("sent", sent).feedback("inner");
+        let (more, done) = events.split("unfinished", |event| event.value > 0);
+        let (lines, none) = keyed(done).visit_at_end().process("count", counting()).fork("fork");
+        lines.write("results", job.output());
+        none.filter("none", |_| false).map("back", sent).feed_back(outer);
+        // Described last, and on no path to the outer loop's end.
+        let lap = Script::<Count>::new(|event, _, ctx| match event.value {
+            due @ 10.. => ctx.set_timer(at(due)),
+            laps => send(ctx, "a", laps - 1),
+        });
+        let lap = lap.timer(|_, _, ctx| send(ctx, "a", 0));
+        keyed(more).process("lap", lap).map("again", sent).feed_back(inner);
         Ok(())
     })?;
     assert_eq!(site.results(), ["a 1", "a 2", "a total 2"]);

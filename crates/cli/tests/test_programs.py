@@ -8,6 +8,7 @@ import uuid
 from collections import Counter
 
 import psycopg
+import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from conftest import FOREBAY, HERE, service, wait_until
@@ -348,6 +349,39 @@ def test_a_cycle_with_clock_timers_drains_before_the_last_visit(folder):
     totals = retries(folder, 500)
     folder.run("retries", "--input", "jobs.jsonl")
     assert folder.tuples("out/client.totals") == totals
+
+
+@pytest.mark.parametrize("order", [("sum", "wait"), ("wait", "sum")])
+def test_a_cycles_last_timers_fire_in_time_order_before_its_last_visit(folder, order):
+    timers = {"timer_streams": {"due": {}}}
+    cycle = {
+        "sum": transform(
+            ["orders", "paid"],
+            ["unpaid", "reports"],
+            key(user="string"),
+            parameters=states("sum"),
+            key_visitor_streams={"last": {}},
+            sinks=sinks("reports"),
+            **timers,
+        ),
+        "wait": transform(["unpaid"], ["paid"], key(user="string", amount="int64"), **timers),
+    }
+    computations = {"reader": reader("orders", watermark_strategy=timed("time"))}
+    computations |= {name: cycle[name] for name in order}
+    amounts = schema(user="string", amount="int64")
+    streams = {
+        "orders": [*amounts, *schema(time="uint64")],
+        "unpaid": amounts,
+        "paid": amounts,
+        "reports": schema(at="string", sum="int64"),
+    }
+    folder.write("pipeline.yson", pipeline(computations, streams))
+    text = (folder.path / "pipeline.yson").read_text()
+    assert text.index(f'"{order[0]}" = {{') < text.index(f'"{order[1]}" = {{')
+    orders = ({"user": "a", "amount": amount, "time": START} for amount in (1, 10, 100))
+    folder.write_rows("orders.jsonl", orders)
+    folder.run("payments", "--input", "orders.jsonl")
+    assert folder.tuples("out/sum.reports") == [("timer", 11), ("visit", 111)]
 
 
 def test_visits_come_each_period(folder):
