@@ -133,25 +133,31 @@ func readWatermark(r reader) (watermark int64) {
 	return watermark
 }
 
-func readMessage(outer reader) (message Message) {
-	for outer.next() {
-		if outer.number == 2 {
-			message.Key = outer.bytes
-		}
-		for r := outer.inner(); outer.number == 1 && r.next(); {
-			switch r.number {
-			case 1:
-				message.ID = View(r.bytes)
-			case 4:
-				message.Payload = r.bytes
-			case 5:
-				message.Stream = int64(r.value)
-			case 6:
-				message.Time = int64(r.value)
-			}
+func readMessage(r reader) (message Message) {
+	for r.next() {
+		switch r.number {
+		case 1:
+			message.readRow(r.inner())
+		case 2:
+			message.Key = r.bytes
 		}
 	}
 	return message
+}
+
+func (m *Message) readRow(r reader) {
+	for r.next() {
+		switch r.number {
+		case 1:
+			m.ID = View(r.bytes)
+		case 4:
+			m.Payload = r.bytes
+		case 5:
+			m.Stream = int64(r.value)
+		case 6:
+			m.Time = int64(r.value)
+		}
+	}
 }
 
 func readCall(r reader) (call Call) {

@@ -67,7 +67,7 @@ impl Effects {
             }
         }
         for wire::State { name, items, format, .. } in results.external_states {
-            let mut owned = function.tables.iter().filter(|table| table.fresh_for.is_none());
+            let mut owned = function.tables.iter().filter(|table| !table.is_joined());
             let table = owned.find(|table| table.state == name && format == 0);
             let table =
                 table.ok_or_else(|| misuse(format_args!("{name:?} is no table of its own")))?;

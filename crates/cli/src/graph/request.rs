@@ -58,7 +58,7 @@ impl Request {
             ..Default::default()
         };
         let tables = |is_joined| {
-            let tables = tables.iter().filter(|table| table.fresh_for.is_some() == is_joined);
+            let tables = tables.iter().filter(|table| table.is_joined() == is_joined);
             tables.map(|it| state(&it.state, Some(it.schema.to_yson().to_text()))).collect()
         };
         let batch = wire::Batch {
@@ -173,7 +173,7 @@ impl Request {
         let mut owned = self.batch.external_states.iter_mut();
         let mut joined = self.batch.joined_external_states.iter_mut();
         for table in function.tables.iter().filter(|_| is_new) {
-            let state = if table.fresh_for.is_some() { joined.next() } else { owned.next() };
+            let state = if table.is_joined() { joined.next() } else { owned.next() };
             let row = tables::get(table, ctx)?;
             state.into_iter().for_each(|state| state.items.push(item(row.to_vec(), None)));
         }

@@ -29,9 +29,9 @@ pub fn get(table: &Table, ctx: &Context<'_, Value, Message>) -> Result<Bytes> {
         let values = table.schema.0.iter().map(|column| value(row, column));
         table.schema.row_of_values(&values.collect::<Result<Vec<_>>>()?)
     };
-    let row = match table.fresh_for {
-        Some(_) => read(&ctx.joined_state(&table.state)?),
-        None => read(&*ctx.external_state(&table.state)?),
+    let row = match table.is_joined() {
+        true => read(&ctx.joined_state(&table.state)?),
+        false => read(&*ctx.external_state(&table.state)?),
     };
     row.map_err(|cause| Error::new(format_args!("table {:?}: {cause}", table.name)))
 }
@@ -79,7 +79,7 @@ pub fn set(table: &Table, record: Option<&Value>, ctx: &Context<'_, Value, Messa
 pub fn create_tables(pipeline: &Pipeline) -> Result<()> {
     let functions = pipeline.computations.iter().flat_map(|computation| &computation.function);
     for function in functions.filter(|_| !pipeline.is_extended) {
-        let owned = function.tables.iter().filter(|table| table.fresh_for.is_none());
+        let owned = function.tables.iter().filter(|table| !table.is_joined());
         for table in owned.filter(|table| !table.database.contains("://")) {
             create(table, &function.key.plain.0).map_err(|cause| {
                 let Table { name, database, .. } = table;

@@ -132,6 +132,13 @@ pub struct Table {
     pub fresh_for: Option<Duration>,
 }
 
+impl Table {
+    /// Whether the pipeline only reads it.
+    pub fn is_joined(&self) -> bool {
+        self.fresh_for.is_some()
+    }
+}
+
 /// What the command line says in place of the spec.
 #[derive(Default)]
 pub struct Overrides {
