@@ -95,7 +95,7 @@ type binding struct {
 	columnType string
 }
 
-// A MismatchError says that a Go type does not fit a schema, whatever the values.
+// A MismatchError says that a Go type or a column's name does not fit a schema, whatever the values.
 type MismatchError struct{ error }
 
 func (s Schema) bind(pointer any) (reflect.Value, []binding, error) {

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"errors"
 	"math"
 	"reflect"
 	"testing"
@@ -101,6 +102,15 @@ func TestBadValuesNameTheirColumn(t *testing.T) {
 		_, err := r.With(map[string]any{c.column: c.value})
 		assert.Fails(t, err, c.column, c.want)
 	}
+}
+
+func TestAnUnknownColumnIsAMismatchAndAnUnfitValueIsNot(t *testing.T) {
+	r := encode(t, wide{})
+	_, set := r.With(map[string]any{"Typo": 1})
+	_, got := r.Get("Typo")
+	_, unfit := r.With(map[string]any{"Uint": -1})
+	isMismatch := func(err error) bool { return errors.As(err, new(MismatchError)) }
+	assert.Equal(t, []bool{isMismatch(set), isMismatch(got), isMismatch(unfit)}, []bool{true, true, false})
 }
 
 func TestOnlyPointersToFittingStructsConvert(t *testing.T) {

@@ -148,10 +148,10 @@ func (s Schema) Names() []string {
 	return names
 }
 
-// Find returns the position of a column.
+// Find returns the position of a column, or a [MismatchError].
 func (s Schema) Find(name string) (int, error) {
 	if i := slices.IndexFunc(s.Columns(), func(c Column) bool { return c.Name == name }); i >= 0 {
 		return i, nil
 	}
-	return 0, fmt.Errorf("there is no column %q among %q", name, s.Names())
+	return 0, MismatchError{fmt.Errorf("there is no column %q among %q", name, s.Names())}
 }
