@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from conftest import FOREBAY, wait_until
-from specs import word_count
+from specs import key, pipeline, reader, schema, sinks, table, transform, word_count
 from test_programs import retries, running_counts, some_words, wait_click_join
 
 INPUT = ("--input", "words.jsonl")
@@ -128,6 +128,29 @@ def test_a_handlers_error_names_its_row_or_sets_it_aside(folder):
     assert folder.tuples(COUNTS) == running_counts(good)
     [rejected] = folder.rows("out/rejected")
     assert (rejected["position"], rejected["event"]["row"]) == (21, {"word": "raise"})
+
+
+def test_a_row_that_its_table_refuses_takes_only_its_own_timers_output_along(folder):
+    store = transform(
+        ["names"],
+        ["stored"],
+        key(name="string"),
+        timer_streams={"due": {}},
+        external_state_managers=table("numbers"),
+        sinks=sinks("stored"),
+    )
+    streams = {"names": schema(name="string"), "stored": schema(name="string")}
+    folder.write("pipeline.yson", pipeline({"reader": reader("names"), "store": store}, streams))
+    tables = {"//tables/numbers": {"schema": schema(number="uint64")}}
+    folder.write("mapping.yson", {"tables": tables})
+    too_large_for_sqlite = 2**63
+    numbers = [1, too_large_for_sqlite, 2, 3]
+    folder.write_rows("names.jsonl", ({"name": str(number)} for number in numbers))
+    folder.run("deadlines", "--input", "names.jsonl", "--on-error", "divert", workers=1)
+    assert folder.tuples("out/store.stored") == [("1",), ("2",), ("3",)]
+    assert sorted(folder.query("SELECT * FROM numbers")) == [("1", 1), ("2", 2), ("3", 3)]
+    [rejected] = folder.rows("out/rejected")
+    assert rejected["key"] == str(too_large_for_sqlite)
 
 
 def test_an_output_to_a_foreign_stream_stops_the_job_even_under_divert(folder):
