@@ -8,6 +8,10 @@ use forebay::{Error, Result};
 
 use crate::yson::{Content, Malformed, Node};
 
+/// Keys that list what a timer or a visitor waits for. Left out they mean all inputs, so an empty
+/// one is not the default.
+const WAITS_FOR_STREAMS: [&str; 3] = ["streams", "streams_with_delays", "upstream_streams"];
+
 pub struct Document {
     pub path: PathBuf,
     root: Node,
@@ -113,12 +117,13 @@ impl<'a> At<'a> {
     pub fn section(&self, known: &[&str], tuning: &[&str]) -> Result<Section<'a>> {
         let mut entries = self.entries()?;
         entries.retain(|(key, at)| at.node.content != Content::Entity && !tuning.contains(key));
-        let says_something = |at: &At<'_>| match &at.node.content {
+        let says_something = |key: &str, at: &At<'_>| match &at.node.content {
+            _ if WAITS_FOR_STREAMS.contains(&key) => true,
             Content::Map(entries) => !entries.is_empty(),
             Content::List(items) => !items.is_empty(),
             _ => true,
         };
-        match entries.iter().find(|(key, at)| !known.contains(key) && says_something(at)) {
+        match entries.iter().find(|(key, at)| !known.contains(key) && says_something(key, at)) {
             Some((key, at)) if known.is_empty() => Err(at.unsupported(key, "Remove it")),
             Some((key, at)) => {
                 Err(at.unsupported(key, format_args!("The keys here are {}", known.join(", "))))

@@ -92,9 +92,11 @@ fn source<'a>(
 
     let strategy = section.section(
         "watermark_strategy",
-        &["event_timestamp_assigner", "watermark_generator"],
-        &["watermark_alignment"],
+        &["event_timestamp_assigner", "watermark_generator", "watermark_alignment"],
+        &[],
     )?;
+    // Sources are kept abreast in any case. But read_delays decides what a handler has seen.
+    strategy.section("watermark_alignment", &[], &["group_name", "drift_bound"])?;
     let generator = strategy.section(
         "watermark_generator",
         &["out_of_orderness_bound", "idle_partitions", "use_source_watermark"],

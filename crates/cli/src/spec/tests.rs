@@ -160,9 +160,63 @@ fn what_is_not_supported_is_refused_by_name() {
         ("batch_duration = 100", "skip_if_expression = \"a\"", "skip_if_expression"),
         ("{out_of", "{use_source_watermark = %true; out_of", "use_source_watermark = %true"),
         ("TTransformCompanion", "TSwiftMapCompanion", "timer_streams"),
+        ("= time};", "= time}; watermark_alignment = {read_delays = {words = 5}};", "read_delays"),
+        ("time_type = current_time", "streams = []", "streams"),
+        ("[counts];", "[counts]; key_visitor_streams = {v = {upstream_streams = []}};", "upstream"),
     ];
     for (old, new, name) in cases {
         assert_refused(&[(old, new, "p.yson:", &format!("Forebay does not support {name}"))]);
+    }
+}
+
+#[test]
+fn each_key_that_the_manual_calls_ignored_is_accepted_in_its_place() {
+    // What the manual calls a place, and how to put keys there.
+    let places = [
+        ("The top level", "{spec = {", "{KEYS spec = {"),
+        ("`spec`", "{spec = {", "{spec = {KEYS"),
+        ("`dynamic_spec`", "dynamic_spec = {", "dynamic_spec = {KEYS"),
+        ("A resource", "{Manager = {", "{Manager = {KEYS"),
+        ("Its `parameters`", "{entrypoint", "{KEYS entrypoint"),
+        ("A column", "{name = time;", "{KEYS name = time;"),
+        ("A computation", "[counts];", "[counts]; KEYS"),
+        (
+            "A required resource",
+            "[counts];",
+            "[counts]; required_resource_ids = {Manager = {KEYS}};",
+        ),
+        ("A source's `parameters`", "finite = true", "KEYS finite = true"),
+        (
+            "A sink's `parameters`",
+            "[counts];",
+            r#"[counts]; sinks = {out = {sink_class_name = "NYT::NFlow::TSyncQueueSink";
+                input_stream_ids = [counts]; parameters = {KEYS}}};"#,
+        ),
+        ("`watermark_generator`", "{out_of", "{KEYS out_of"),
+        ("`watermark_alignment`", "= time};", "= time}; watermark_alignment = {KEYS};"),
+        ("A visitor stream", "[counts];", "[counts]; key_visitor_streams = {v = {KEYS}};"),
+        ("A computation's dynamic spec", "batch_duration = 100", "KEYS"),
+        (
+            "A visitor stream's dynamic spec",
+            "batch_duration = 100",
+            "key_visitor_streams = {v = {KEYS}}",
+        ),
+    ];
+    let manual = include_str!("../../../../docs/flow.md");
+    let table = manual.split_once("| In | Ignored |\n|---|---|\n").unwrap().1;
+    let rows =
+        Vec::from_iter(table.lines().map_while(|row| row.strip_prefix("| ")?.split_once(" | ")));
+    assert_eq!(rows.len(), places.len());
+    for ((place, keys), (name, old, new)) in rows.into_iter().zip(places) {
+        assert_eq!(place, name);
+        let keys =
+            String::from_iter(keys.split('`').skip(1).step_by(2).map(|key| format!(" {key} = 1;")));
+        let mut spec = SPEC.replacen(old, &new.replace("KEYS", &keys), 1);
+        if place == "A visitor stream's dynamic spec" {
+            spec = spec.replacen("[counts];", "[counts]; key_visitor_streams = {v = {}};", 1);
+        }
+        assert!(!keys.is_empty() && spec.contains(&keys), "{place}");
+        read_bytes(spec.as_bytes(), MAPPING).unwrap_or_else(|error| panic!("{place}: {error}"));
     }
 }
 
