@@ -80,7 +80,8 @@ pub fn run(matches: &ArgMatches, is_launched: bool) -> Result<()> {
         timeout: matches.get_one("companion-timeout").copied(),
     };
     let pipeline: &'static Pipeline = spec::keep(spec::read(&document, &mapping, &overrides)?);
-    crate::rows::register(pipeline.streams.clone());
+    let records = pipeline.sources().map(|source| source.stream);
+    crate::rows::register(pipeline.streams.iter().copied().chain(records).collect());
     graph::create_tables(pipeline)?;
 
     let mut settings = with_least_portion(standard_settings(matches), LEAST_PORTION);

@@ -2,11 +2,12 @@
 
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -47,17 +48,17 @@ class Folder:
         with (self.path / name).open(mode) as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)
 
-    def spawn(self, command, **environment):
-        with (self.path / "log").open("w") as log:
+    def spawn(self, command, log_mode="w", **environment):
+        with (self.path / "log").open(log_mode) as log:
             environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **environment}
             process = subprocess.Popen(command, cwd=self.path, stderr=log, env=environment)
         self.started.append(process)
         return process
 
-    def start(self, program, *flags, workers=2):
+    def start(self, program, *flags, workers=2, **how):
         places = ["--output", "out", "--state", "state", "--workers", str(workers)]
         companion = ["--", sys.executable, HERE / "programs" / f"{program}.py"]
-        return self.spawn([FOREBAY, "run", "pipeline.yson", *places, *flags, *companion])
+        return self.spawn([FOREBAY, "run", "pipeline.yson", *places, *flags, *companion], **how)
 
     def finish(self, process, status=0):
         """Gives what it said."""
@@ -66,6 +67,17 @@ class Folder:
 
     def run(self, program, *flags, status=0, workers=2):
         return self.finish(self.start(program, *flags, workers=workers), status)
+
+    def run_as_two(self, program, *flags):
+        """Runs two processes of one worker each, on loopback."""
+        with ExitStack() as held:
+            servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+            hosts = "".join(f"127.0.0.1:{server.getsockname()[1]}\n" for server in servers)
+        (self.path / "hosts").write_text(hosts)
+        how = {"workers": 1, "log_mode": "a", "FOREBAY_SECRET": "a secret of this test alone"}
+        flags = [*flags, "--hosts", "hosts", "--process"]
+        for process in [self.start(program, *flags, number, **how) for number in "01"]:
+            self.finish(process)
 
     def log(self):
         return (self.path / "log").read_text()

@@ -315,6 +315,19 @@ def test_a_sources_state_is_per_partition_and_late_messages_keep_their_time(fold
     assert ("late", START + 7, START + 107) in folder.tuples("out/remind.reminders")
 
 
+def test_two_processes_pass_a_sources_records_and_messages_between_them(folder):
+    distribute(folder)
+    parts = {part: [(f"{part}{n}", n) for n in range(300)] for part in "abcdef"}
+    for part, pairs in parts.items():
+        folder.write_rows(f"raw/{part}.jsonl", hits(*pairs))
+    folder.run_as_two("distribute")
+    everything = [pair for pairs in parts.values() for pair in pairs]
+    numbers = sorted((row["name"], row["number"]) for row in folder.rows("out/parser.hits"))
+    assert numbers == sorted((name, n + 1) for name, n in everything)
+    reminders = ((name, START + n, START + n + 100) for name, n in everything)
+    assert folder.tuples("out/remind.reminders") == sorted(reminders, key=repr)
+
+
 def retries(folder, count, dynamic=None):
     client = transform(
         ["jobs", "responses"],

@@ -14,6 +14,8 @@ use super::schema::Schema;
 #[derive(Debug)]
 pub struct Stream {
     pub name: String,
+    /// What its messages are stored and sent under. Many sources' streams may share a name.
+    pub unique_name: String,
     /// Its place among the pipeline's streams, and what a companion knows it by.
     pub number: usize,
     pub schema: Schema,
@@ -31,7 +33,7 @@ pub struct Message {
 
 static STREAMS: OnceLock<Vec<&'static Stream>> = OnceLock::new();
 
-/// Names the streams that stored messages belong to.
+/// Names the streams of messages that were stored, or that come from another process.
 pub fn register(streams: Vec<&'static Stream>) {
     STREAMS.get_or_init(|| streams);
 }
@@ -45,7 +47,7 @@ impl Serialize for Message {
         }
         let row = self.stream.schema.record(&self.row).map_err(S::Error::custom)?;
         let mut message = serializer.serialize_struct("Message", 3)?;
-        message.serialize_field("stream", &self.stream.name)?;
+        message.serialize_field("stream", &self.stream.unique_name)?;
         message.serialize_field("time", &self.time)?;
         message.serialize_field("row", &row)?;
         message.end()
@@ -72,7 +74,7 @@ fn from_stored(stored: &Value) -> Result<Message> {
     else {
         return Err(Error::new("it is not a message"));
     };
-    let stream = STREAMS.get().into_iter().flatten().find(|stream| stream.name == *name);
+    let stream = STREAMS.get().into_iter().flatten().find(|stream| stream.unique_name == *name);
     let stream = stream.ok_or_else(|| {
         Error::new(format_args!("a message of the stream {name:?} waits, and the spec lacks that"))
     })?;

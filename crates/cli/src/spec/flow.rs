@@ -81,8 +81,9 @@ fn source<'a>(
     let names = Names { own, path: parameters.read(path_key, At::text)? };
     let queue = around.mapping.queue(&names, at)?;
     let schema = queue.read("schema", |at| schemas::schema(at, false))?;
+    let step = format!("{}.{name}", computation.id);
     let stream = match (schema, &computation.function) {
-        (Some(schema), Some(_)) => schemas::stream(name, around.streams.len(), schema),
+        (Some(schema), Some(_)) => schemas::stream(name, &step, around.streams.len(), schema),
         (None, Some(_)) => return Err(around.mapping.lacks_schema("queues", &names, at)),
         (schema, None) => {
             check_agrees(schema.as_ref(), computation.outputs[0], &queue)?;
@@ -107,7 +108,7 @@ fn source<'a>(
         Ok(at.section(&["duration"], &[])?.read("duration", At::duration)?.unwrap_or(minutes(1)))
     })?;
     Ok(Source {
-        step: format!("{}.{name}", computation.id),
+        step,
         stream,
         place: around.mapping.place(&queue)?,
         is_finite: parameters.read("finite", At::flag)?,

@@ -147,10 +147,13 @@ pub struct Overrides {
 }
 
 impl Pipeline {
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.computations.iter().flat_map(|computation| &computation.source)
+    }
+
     /// Whether the spec says that every source ends.
     pub fn is_finite(&self) -> bool {
-        let mut sources = self.computations.iter().flat_map(|computation| &computation.source);
-        sources.all(|source| source.is_finite == Some(true))
+        self.sources().all(|source| source.is_finite == Some(true))
     }
 }
 

@@ -31,13 +31,14 @@ const TYPES: [(&str, Kind); 19] = [
 pub fn streams(spec: &Section<'_>, is_extended: bool) -> Result<Vec<&'static Stream>> {
     let read = |(number, (name, at)): (usize, (&str, At<'_>))| {
         let schema = schema(at.section(&["schema"], &[])?.need("schema")?, is_extended)?;
-        Ok(stream(name, number, schema))
+        Ok(stream(name, name, number, schema))
     };
     spec.by_id("streams")?.into_iter().enumerate().map(read).collect()
 }
 
-pub fn stream(name: &str, number: usize, schema: Schema) -> &'static Stream {
-    keep(Stream { name: name.into(), number, column_names: schema.names(), schema })
+pub fn stream(name: &str, unique_name: &str, number: usize, schema: Schema) -> &'static Stream {
+    let (name, unique_name) = (name.into(), unique_name.into());
+    keep(Stream { name, unique_name, number, column_names: schema.names(), schema })
 }
 
 pub fn schema(at: &At<'_>, is_extended: bool) -> Result<Schema> {
