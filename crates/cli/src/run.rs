@@ -75,14 +75,20 @@ pub fn run(matches: &ArgMatches, is_launched: bool) -> Result<()> {
         None if folder.join(MAPPING).exists() => Document::read(&folder.join(MAPPING))?,
         None => Document::parse(&folder.join(MAPPING), b"{}")?,
     };
+    let has_hosts = matches.contains_id("hosts");
+    let state_on_s3 = matches.get_one::<PathBuf>("state").is_some_and(|state| spec::is_s3(state));
     let overrides = Overrides {
+        off_this_disk: has_hosts.then_some("--hosts").or(state_on_s3.then_some("--state on S3")),
         command: matches.get_many("companion").into_iter().flatten().cloned().collect(),
         timeout: matches.get_one("companion-timeout").copied(),
     };
     let pipeline: &'static Pipeline = spec::keep(spec::read(&document, &mapping, &overrides)?);
     let records = pipeline.sources().map(|source| source.stream);
     crate::rows::register(pipeline.streams.iter().copied().chain(records).collect());
-    graph::create_tables(pipeline)?;
+    // Each machine would make an empty table of its own, and read that.
+    if !has_hosts {
+        graph::create_tables(pipeline)?;
+    }
 
     let mut settings = with_least_portion(standard_settings(matches), LEAST_PORTION);
     if pipeline.is_finite() && !matches.contains_id("at-end") {

@@ -171,6 +171,13 @@ def test_the_companion_listens_on_loopback_alone_or_the_user_is_told(folder):
     assert set((folder.path / "devices").read_text().split()) == {"all" if is_told else "lo"}
 
 
+def test_the_companion_has_the_workers_environment_but_for_the_secret(folder):
+    prepare(folder, ["environment"])
+    folder.finish(folder.start("faulty", *INPUT, workers=1, FOREBAY_SECRET="hush", OWN="1"))
+    names = (folder.path / "environment").read_text().split()
+    assert "OWN" in names and "FOREBAY_SECRET" not in names
+
+
 @pytest.mark.parametrize(
     ("command", "complaint"),
     [

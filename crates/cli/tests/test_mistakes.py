@@ -3,6 +3,7 @@
 import pytest
 
 from specs import word_count
+from test_programs import shuffle, some_amounts
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,20 @@ def test_it_is_refused_by_line_and_key(folder, key, value, complaint):
     log = folder.run("faulty", "--input", "pipeline.yson", status=2)
     assert f"pipeline.yson:{line}: spec.computations.counter.{key}: {complaint}" in log
     assert sorted(file.name for file in folder.path.iterdir()) == ["log", "pipeline.yson"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--state", "s3://bucket/state"], "--state on S3"),
+        (["--hosts", "hosts", "--process", "0"], "--hosts"),
+    ],
+)
+def test_a_job_that_may_run_elsewhere_gets_no_local_table_by_default(folder, flags, named):
+    shuffle(folder, some_amounts(1))
+    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+    worker = folder.start("shuffle", *flags, AWS_ENDPOINT_URL="http://127.0.0.1:1", **keys)
+    complaint = f"tables.//tables/sums: with {named}, it needs a database"
+    assert complaint in folder.finish(worker, status=2)
+    made = sorted(file.name for file in folder.path.iterdir())
+    assert made == ["log", "mapping.yson", "pipeline.yson", "raw.jsonl"]

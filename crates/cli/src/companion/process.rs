@@ -22,6 +22,8 @@ use crate::spec::Program;
 
 const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _
 [ -n "$1" ] && rm -f "$1/socket" && rmdir "$1"; kill -s KILL 0"#;
+/// Whoever has it can pass for one of the job's processes, which no handler needs to.
+const SECRET: &str = "FOREBAY_SECRET";
 const POLL: Duration = Duration::from_millis(5);
 
 pub struct Process {
@@ -35,7 +37,10 @@ pub struct Process {
 impl Process {
     pub fn start(program: &Program) -> io::Result<Self> {
         let mut command = Command::new(&program.executable);
-        command.args(&program.arguments).envs(program.environment.iter().cloned());
+        command
+            .env_remove(SECRET)
+            .args(&program.arguments)
+            .envs(program.environment.iter().cloned());
         let (address, folder) = if program.is_extended {
             let mut private = tempfile::Builder::new();
             let folder =
@@ -52,6 +57,7 @@ impl Process {
         let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG, "watchdog"])
             .arg(folder.as_ref().map_or(Path::new(""), TempDir::path))
+            .env_remove(SECRET)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -7,7 +7,7 @@ use forebay::Result;
 
 use super::computation::{Class, Surroundings, stream_among};
 use super::document::{At, Section};
-use super::{Computation, Function, Sink, Source, Table, TimeFormat, schemas};
+use super::{Computation, Function, Sink, Source, Table, TimeFormat, is_s3, schemas};
 use crate::rows::Kind;
 
 pub fn read(
@@ -36,9 +36,9 @@ pub fn read(
     }
     for (name, at) in section.by_id("sinks")? {
         let sink = at.section(&["stream", "place"], &[])?;
-        let within = |place: &str| match place.contains("://") {
-            true => place.into(),
-            false => Path::new(place).join(name),
+        let within = |place: &str| match !place.contains("://") || is_s3(place.as_ref()) {
+            true => Path::new(place).join(name),
+            false => place.into(),
         };
         computation.sinks.push(Sink {
             step: name.into(),

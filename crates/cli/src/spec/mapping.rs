@@ -13,6 +13,7 @@ const DATABASE: &str = "tables.db";
 
 pub struct Mapping<'a> {
     file: &'a Path,
+    off_this_disk: Option<&'static str>,
     queues: Vec<(&'a str, At<'a>)>,
     tables: Vec<(&'a str, At<'a>)>,
     used: RefCell<Vec<&'a str>>,
@@ -45,11 +46,11 @@ fn without_cluster(path: &str) -> &str {
 }
 
 impl<'a> Mapping<'a> {
-    pub fn read(document: &'a Document) -> Result<Self> {
+    pub fn read(document: &'a Document, off_this_disk: Option<&'static str>) -> Result<Self> {
         let top = document.root().section(&["queues", "tables"], &[])?;
         let (queues, tables) = (top.entries("queues")?, top.entries("tables")?);
         let (used, bound) = Default::default();
-        Ok(Self { file: &document.path, queues, tables, used, bound })
+        Ok(Self { file: &document.path, off_this_disk, queues, tables, used, bound })
     }
 
     fn find<'m>(&self, among: &'m [(&'a str, At<'a>)], names: &Names<'_>) -> Option<&'m At<'a>> {
@@ -100,6 +101,12 @@ impl<'a> Mapping<'a> {
         let entry = self.find(&self.tables, names);
         let entry = entry.ok_or_else(|| self.lacks_schema("tables", names, user))?;
         let entry = entry.section(&["database", "table", "schema"], &[])?;
+        if let (Some(flag), None) = (self.off_this_disk, entry.get("database")) {
+            return Err(entry.at.mistake(format_args!(
+                "with {flag}, it needs a database. By default it would be in {DATABASE}, \
+                 which only this machine has. Give it a postgres:// URL"
+            )));
+        }
         let database = self.resolve(entry.read("database", At::text)?.unwrap_or(DATABASE));
         let database = database.to_string_lossy().into_owned();
         forebay::sql::Database::new(&database).map_err(|cause| entry.at.mistake(cause))?;

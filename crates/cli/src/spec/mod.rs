@@ -12,7 +12,7 @@ mod schemas;
 mod tests;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forebay::Result;
@@ -144,6 +144,8 @@ impl Table {
 pub struct Overrides {
     pub command: Vec<OsString>,
     pub timeout: Option<Duration>,
+    /// The flag, if any, with which the job is not tied to this machine's disk.
+    pub off_this_disk: Option<&'static str>,
 }
 
 impl Pipeline {
@@ -185,7 +187,7 @@ pub fn read(document: &Document, mapping: &Document, overrides: &Overrides) -> R
     }
     let streams = schemas::streams(&spec, is_extended)?;
     let (resources, programs) = programs::read(&spec, &top, overrides, is_extended)?;
-    let mapping = Mapping::read(mapping)?;
+    let mapping = Mapping::read(mapping, overrides.off_this_disk)?;
     let surroundings =
         Surroundings { streams: &streams, resources, mapping: &mapping, is_extended };
 
@@ -198,6 +200,10 @@ pub fn read(document: &Document, mapping: &Document, overrides: &Overrides) -> R
     let places = Vec::from_iter(declared.into_iter().map(|(_, at)| at));
     let stages = order::stages(&computations, &places)?;
     Ok(Pipeline { streams, computations, stages, programs, is_extended })
+}
+
+pub fn is_s3(place: &Path) -> bool {
+    place.to_str().is_some_and(|place| place.starts_with("s3://"))
 }
 
 fn empty_map() -> Node {

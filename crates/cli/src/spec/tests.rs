@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use forebay::{millis, seconds};
 
 use super::*;
@@ -218,6 +216,23 @@ fn each_key_that_the_manual_calls_ignored_is_accepted_in_its_place() {
         assert!(!keys.is_empty() && spec.contains(&keys), "{place}");
         read_bytes(spec.as_bytes(), MAPPING).unwrap_or_else(|error| panic!("{place}: {error}"));
     }
+}
+
+#[test]
+fn places_on_s3_are_not_local_paths_and_a_go_sink_gets_a_folder_there() {
+    let mut flow = read_with("\"words.csv\"", "\"s3://bucket/words\"").unwrap();
+    let place = flow.computations.pop().unwrap().source.unwrap().place.unwrap();
+    assert_eq!(place.as_os_str(), "s3://bucket/words");
+
+    let go = br#"{spec = {streams = {s = {schema = []}}; computations = {s = {
+        computation_class_name = "NYT::NFlow::TSwiftPassthroughOrderedSourceComputation";
+        output_stream_ids = [s];
+        forebay = {source = {stream = s}; sinks = {
+            a = {stream = s; place = "s3://bucket/out"};
+            b = {stream = s; place = "kafka://broker/topic"}}}}}}}"#;
+    let sinks = read_bytes(go, "{}").unwrap().computations.remove(0).sinks;
+    let places = Vec::from_iter(sinks.into_iter().map(|sink| sink.place.unwrap().into_os_string()));
+    assert_eq!(places, ["s3://bucket/out/a", "kafka://broker/topic"]);
 }
 
 #[test]

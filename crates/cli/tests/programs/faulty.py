@@ -45,6 +45,8 @@ def misbehave(message, output, ctx):
         time.sleep(600)
     elif word == "stray":
         output.add_message(message_of(ctx, "words", word=word))
+    elif word == "environment":
+        Path("environment").write_text(" ".join(os.environ))
     elif word == "devices":
         Path("devices").write_text(" ".join(listening_devices()))
 
