@@ -38,6 +38,7 @@ mod runtime;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod status;
 mod steps;
 mod summary;
 pub mod testing;

@@ -17,12 +17,16 @@ use crate::runtime::edge::Edge;
 use crate::runtime::graph::Graph;
 use crate::runtime::shared::Shared;
 use crate::steps::read::{ReadNode, SourceLink};
+use crate::steps::waiters::Waiters;
 use crate::steps::write::WriteNode;
 use crate::testing::script::Scripts;
 use crate::{Data, Error, FileSink, Result, StandardInput, StandardOutput, Stream};
 
 pub(crate) const LATE: &str = "$late";
 pub(crate) const REJECTED: &str = "$rejected";
+
+/// A source, under the number of the node that reads it.
+type FirstNode = (usize, Rc<SourceLink>);
 
 /// A job being described. Each chain of steps starts with [`read`](Self::read).
 #[derive(Clone)]
@@ -31,6 +35,7 @@ pub struct Job {
     pub(crate) shared: Arc<Shared>,
     /// The test rig's stand-ins for sources and sinks.
     pub(crate) scripts: Option<Scripts>,
+    sources: Rc<RefCell<Vec<FirstNode>>>,
 }
 
 impl Job {
@@ -54,6 +59,7 @@ impl Job {
         let output = edge.clone();
         let node = self
             .add_node(name, Vec::new(), move |opening| ReadNode::open(opening, feed, link, output));
+        self.sources.borrow_mut().push((node, source.clone()));
         Stream::new(self.clone(), node, edge).in_source(Some(source))
     }
 
@@ -140,10 +146,15 @@ impl Job {
         scripts: Option<Scripts>,
         describe: &dyn Fn(&Job) -> Result<()>,
     ) -> Result<(Graph, Aside)> {
-        let job = Self { graph: Rc::default(), shared: shared.clone(), scripts };
+        crate::status::presence::hold(shared)?;
+        let (graph, sources) = Default::default();
+        let job = Self { graph, shared: shared.clone(), scripts, sources };
         let described = describe(&job);
         while let Some((_, tie_up)) = { job.graph.borrow_mut().loose_ends.pop_first() } {
             tie_up();
+        }
+        for (node, source) in job.sources.take() {
+            source.waiters.replace(Waiters::after(node, &job.graph.borrow()));
         }
         job.graph.borrow_mut().put_loops_first();
         let aside = Aside { late: Edge::new(), rejected: Edge::new() };

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::Catalog;
 use crate::runtime::round::earlier;
 use crate::steps::marks::Marks;
+use crate::steps::standing::Standing;
 use crate::summary::Tally;
 use crate::{Error, Result};
 
@@ -70,6 +71,11 @@ pub(crate) struct Progress {
     pub positions: Option<serde_json::Value>,
     pub marks: Option<Marks>,
     pub written: Option<Written>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+    /// The steps that wait for this source's watermark.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub waiters: BTreeSet<String>,
 }
 
 /// The last epoch that had rows for a table, as of a commit and as of the one before it.
@@ -88,6 +94,8 @@ impl Progress {
         self.visited_at = self.visited_at.or(other.visited_at);
         self.positions = self.positions.take().or(other.positions);
         self.marks = self.marks.take().or(other.marks);
+        self.standing = self.standing.take().or(other.standing);
+        self.waiters.extend(other.waiters);
         self.written = self.written.into_iter().chain(other.written).reduce(|own, other| Written {
             last: own.last.max(other.last),
             before: own.before.max(other.before),

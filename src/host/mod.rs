@@ -14,6 +14,7 @@ pub use program::{
 pub use states::{Named, NamedKind, NamedStates};
 pub use streams::{Around, around, convert, diverts, room, time_reading, within, write_shaped};
 
+pub use crate::api::waiting::rough_duration;
 pub use crate::connectors::feed::BoxedFeed;
 pub use crate::operators::aggregate::{
     decimal_total::DecimalTotal, float_total::FloatTotal, sums::Exact,
@@ -21,6 +22,7 @@ pub use crate::operators::aggregate::{
 pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts};
 pub use crate::runtime::guard::{abandon, fail};
 pub use crate::runtime::interpreter::release_soon;
+pub use crate::status::{Activity, JobStatus, PartitionStatus, Position, StepStatus, job_status};
 pub use crate::steps::keyed_batch::Packing;
 
 use crate::{Error, ErrorKind};

@@ -21,7 +21,7 @@ use crate::{Error, Result};
 
 const TIMERS: &str = "$timers";
 const CLOCK_TIMERS: &str = "$clock-timers";
-const WAKES: &str = "$wakes";
+pub(crate) const WAKES: &str = "$wakes";
 const CLOCK_WAKES: &str = "$clock-wakes";
 
 /// Both kinds of timer, for the current key.

@@ -197,7 +197,7 @@ impl<T: Data> Node for AdmitNode<T> {
             if let Some((batch, stamped)) = own.next_if(|(batch, _)| batch.origin.order == *order) {
                 stamped.start = marks.mark(batch.origin.partition);
             }
-            marks.apply(*note);
+            marks.apply(*note, round.orders.now);
         }
         let before = marks.watermark;
         // With no notes the source was not looked at, and may have a backlog that nobody has seen.

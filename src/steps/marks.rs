@@ -28,9 +28,12 @@ pub(crate) enum Note {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Partition {
-    mark: Time,
-    holds: bool,
+pub(crate) struct Partition {
+    pub mark: Time,
+    pub holds: bool,
+    /// When it last gave a record, by the wall clock.
+    #[serde(default)]
+    pub heard_at: Option<Time>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,6 +78,10 @@ impl Marks {
         self.partitions.iter().filter(|(_, partition)| partition.holds).map(|(number, _)| *number)
     }
 
+    pub fn partition(&self, number: u32) -> Option<Partition> {
+        self.partitions.get(&number).copied()
+    }
+
     pub fn mark(&self, partition: u32) -> Time {
         self.partitions
             .get(&partition)
@@ -82,19 +89,22 @@ impl Marks {
             .max(self.watermark)
     }
 
-    pub fn apply(&mut self, note: Note) {
+    pub fn apply(&mut self, note: Note, now: Time) {
         match note {
             Note::Holds(number) => {
-                self.partitions.insert(number, Partition { mark: self.mark(number), holds: true });
+                let heard_at = self.partition(number).and_then(|partition| partition.heard_at);
+                let partition = Partition { mark: self.mark(number), holds: true, heard_at };
+                self.partitions.insert(number, partition);
             }
             Note::Rests(number) => {
                 self.partitions.entry(number).and_modify(|partition| partition.holds = false);
             }
             Note::Gone(number) => drop(self.partitions.remove(&number)),
-            Note::Read { partition, mark, largest_time, .. } => {
-                self.partitions
-                    .entry(partition)
-                    .and_modify(|partition| partition.mark = partition.mark.max(mark));
+            Note::Read { partition, mark, largest_time, records } => {
+                if let Some(partition) = self.partitions.get_mut(&partition) {
+                    partition.mark = partition.mark.max(mark);
+                    partition.heard_at = (records > 0).then_some(now).or(partition.heard_at);
+                }
                 self.largest_mark = self.largest_mark.max(mark);
                 self.largest_time = self.largest_time.max(largest_time);
             }

@@ -14,6 +14,8 @@ pub(crate) mod process;
 pub(crate) mod read;
 pub(crate) mod route;
 mod schedule;
+pub(crate) mod standing;
 pub(crate) mod transform;
 pub(crate) mod upcoming;
+pub(crate) mod waiters;
 pub(crate) mod write;

@@ -11,6 +11,8 @@ use super::dealing::Dealing;
 use super::intake::{Intake, decode};
 use super::marks::{Marks, Note};
 use super::schedule::{Habits, Schedule};
+use super::standing::Lookout;
+use super::waiters::Waiters;
 use crate::commit::draft::Draft;
 use crate::connectors::backfill::Seam;
 use crate::connectors::feed::{Change, Feed, Take, Unreadable};
@@ -37,6 +39,7 @@ pub(crate) struct SourceLink {
     pub idle_after: Cell<Option<Duration>>,
     pub notes: RefCell<Vec<(u64, Note)>>,
     pub marks: RefCell<Marks>,
+    pub waiters: RefCell<Waiters>,
 }
 
 pub(crate) struct ReadNode<T> {
@@ -45,6 +48,7 @@ pub(crate) struct ReadNode<T> {
     schedule: Arc<Mutex<Schedule<T>>>,
     intake: Rc<Intake<T>>,
     dealing: Rc<Dealing<T>>,
+    lookout: Lookout,
     output: Edge<T>,
 }
 
@@ -77,7 +81,8 @@ impl<T: Data> ReadNode<T> {
         link.finishes.set(at_end == AtEnd::Finish);
         let intake = Rc::new(Intake::new(step.clone(), link.clone(), schedule.clone()));
         let dealing = Rc::new(Dealing::new(step.clone(), schedule.clone(), unpack));
-        Ok(Self { step, link, schedule, intake, dealing, output })
+        let lookout = Lookout::new(step.clone(), link.clone(), at_end);
+        Ok(Self { step, link, schedule, intake, dealing, lookout, output })
     }
 
     fn must_wait(&self, round: &Round<'_>) -> bool {
@@ -152,19 +157,19 @@ impl<T: Data> Node for ReadNode<T> {
         }
         round.status.active |= !batches.is_empty();
         self.output.send(batches, Time::MIN);
-        Ok(())
+        self.lookout.look(&self.schedule, round)
     }
 
     fn snapshot(&mut self, draft: &Mutex<Draft>) -> Result<()> {
-        if self.step.worker == 0 {
-            let feed = &lock(&self.schedule).feed;
-            let (positions, on_commit) = (feed.positions()?, feed.on_commit());
-            let mut draft = lock(draft);
-            draft.on_commit.extend(on_commit);
-            let progress = draft.step(self.step.number);
-            (progress.positions, progress.marks) =
-                (Some(positions), Some(self.link.marks.borrow().clone()));
+        let schedule = (self.step.worker == 0).then(|| lock(&self.schedule));
+        let mut progress = self.lookout.record(schedule.as_deref());
+        if let Some(schedule) = schedule {
+            progress.positions = Some(schedule.feed.positions()?);
+            progress.marks = Some(self.link.marks.borrow().clone());
+            let on_commit = schedule.feed.on_commit();
+            lock(draft).on_commit.extend(on_commit);
         }
+        lock(draft).step(self.step.number).merge(progress);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use forebay_value::Time;
 
 use super::marks::{Marks, Note};
 use crate::Result;
-use crate::api::waiting::Wait;
+use crate::api::waiting::Cause;
 use crate::connectors::feed::{Change, Feed, Take};
 use crate::runtime::environment::has_elapsed;
 use crate::runtime::round::Orders;
@@ -148,7 +148,6 @@ impl<T> Schedule<T> {
             .map(|(number, _)| *number)
             .collect();
         ended.into_iter().for_each(|partition| drop(self.record(turn, partition, Take::End)));
-        turn.step.shared.settings.control.set_wait(turn.step, self.wait(marks, now));
 
         let readable = self.lanes.iter().filter(|(_, lane)| lane.readable);
         // An unread partition holds the watermark back entirely, so its first event comes first.
@@ -170,18 +169,25 @@ impl<T> Schedule<T> {
         Ok(())
     }
 
-    /// What keeps the watermark where it is, unless that is a backlog.
-    fn wait(&self, marks: &Marks, now: Time) -> Option<Wait> {
+    /// What keeps the watermark where it is, and the partition that does.
+    pub fn cause(&self, marks: &Marks) -> (Cause, Option<u32>) {
         let holding = self.lanes.iter().filter(|(_, lane)| lane.holds);
-        let holder = match holding.min_by_key(|(id, lane)| (marks.mark(**id), lane.empty_since)) {
-            Some((id, lane)) => Some((*id, now.since(lane.empty_since?))),
-            None => None,
-        };
-        Some(Wait {
-            watermark: marks.watermark,
-            holder: holder.filter(|_| self.habits.timed),
-            times_out: self.habits.idle_after.is_some(),
-        })
+        let holder = holding.min_by_key(|(id, lane)| (marks.mark(**id), lane.empty_since));
+        let is_reading = || self.backlog && self.lanes.values().any(|lane| lane.readable);
+        match holder {
+            Some((id, lane)) if lane.empty_since.is_some() && self.habits.timed => {
+                (Cause::Silence, Some(*id))
+            }
+            _ if self.scanned_at.is_none() || is_reading() => (Cause::Backlog, None),
+            Some((id, lane)) if lane.empty_since.is_none() && !lane.cut_off => {
+                (Cause::Fetching, Some(*id))
+            }
+            _ => (Cause::EndOfInput, None),
+        }
+    }
+
+    pub fn empty_since(&self, partition: u32) -> Option<Time> {
+        self.lanes.get(&partition)?.empty_since
     }
 
     fn scan(&mut self, turn: &mut Turn<'_>) -> Result<()> {

@@ -32,6 +32,12 @@ mod _native {
     #[pymodule_export]
     use crate::steps::{Builder, Reply};
 
+    /// Runs the `forebay` command, and gives its exit status.
+    #[pyo3::pyfunction]
+    fn program(py: pyo3::Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| forebay_cli::main(arguments))
+    }
+
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::datum::PACKING.install();

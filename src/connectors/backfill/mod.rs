@@ -9,7 +9,7 @@ use crate::{Data, Error, Result, Settings};
 use chain::Chain;
 
 /// Set in the numbers of the history's partitions.
-const HISTORY: u32 = 1 << 31;
+pub(crate) const HISTORY: u32 = 1 << 31;
 
 /// Reads one source to its end, and then another, with no gap, no overlap and no early firing.
 ///

@@ -1,6 +1,7 @@
 //! The program's commands, and the arguments that they share.
 
 mod completions;
+mod status;
 pub mod table;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ type Entry = (fn() -> Command, fn(&ArgMatches) -> Result<()>);
 /// Every command but `run`, in the order of `--help`.
 #[rustfmt::skip]
 const COMMANDS: &[Entry] = &[
+    (status::command, status::run),
     (completions::command, completions::run),
 ];
 

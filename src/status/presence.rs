@@ -1,0 +1,52 @@
+//! Shows that a job runs on a folder, in a way that can be looked at.
+//!
+//! A lock can be tested only by taking it, and whoever had the file `lock` for a moment could turn
+//! a starting job away. So a job also locks the folder itself, and runs on if it cannot.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use crate::Result;
+use crate::runtime::shared::Shared;
+
+/// No step has this number.
+const WHOLE_JOB: u32 = 0;
+const TRIES: usize = 100;
+
+struct Presence(Option<File>);
+
+impl Drop for Presence {
+    /// Closing the folder would not do while a fork of this process has it open.
+    fn drop(&mut self) {
+        self.0.iter().for_each(|folder| drop(folder.unlock()));
+    }
+}
+
+/// Holds the folder for as long as the run lasts.
+pub fn hold(shared: &Shared) -> Result<()> {
+    if !shared.leads() || shared.environment.seed.is_some() {
+        return Ok(());
+    }
+    let take = || {
+        let folder = File::open(&shared.folder).ok()?;
+        for _ in 0..TRIES {
+            match folder.try_lock() {
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+                outcome => return outcome.ok().map(|()| folder),
+            }
+        }
+        None
+    };
+    shared.for_step(WHOLE_JOB, || Ok(Presence(take()))).map(drop)
+}
+
+/// `None` for a URL, and for a file system without locks.
+pub(super) fn is_held(state: &Path) -> Option<bool> {
+    let folder = File::open(state).ok()?;
+    match folder.try_lock_shared() {
+        Ok(()) => folder.unlock().ok().map(|()| false),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
+    }
+}
