@@ -42,6 +42,7 @@ mod status;
 mod steps;
 mod summary;
 pub mod testing;
+mod watch;
 
 pub use api::batch::Batch;
 pub use api::context::Context;

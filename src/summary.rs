@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use forebay_value::format_duration;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::api::job::{LATE, REJECTED, aside_folder};
 use crate::commit::catalog::StepKind;
@@ -119,6 +120,31 @@ impl Summary {
     /// The folder that holds `late/` and `rejected/`, if anything was set aside.
     pub fn aside(&self) -> Option<&Path> {
         self.aside.as_deref()
+    }
+
+    /// The fields of the structured log's closing line.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let outcome = match self.outcome {
+            Outcome::Finished => "finished",
+            Outcome::Paused => "paused",
+            Outcome::AlreadyFinished => "already_finished",
+        };
+        let steps = self.steps.iter().map(|(name, counts, _)| {
+            let Counts { read, published, filtered, late, rejected, written, .. } = counts;
+            let counts = json!({
+                "read": read,
+                "published": published,
+                "filtered": filtered,
+                "late": late,
+                "rejected": rejected,
+                "written": written,
+                "timers_cut_off": counts.timers_cut_off,
+                "needed_delay_seconds": counts.needed_delay.map(|delay| delay.as_secs_f64()),
+            });
+            (name.clone(), counts)
+        });
+        let aside = self.aside.as_ref().map(|folder| folder.to_string_lossy());
+        json!({ "outcome": outcome, "steps": serde_json::Map::from_iter(steps), "aside": aside })
     }
 }
 

@@ -169,14 +169,18 @@ class Job:
         if "--help" in flags or "-h" in flags:
             print(f"usage: {os.path.basename(sys.argv[0])} [options]\n\n{_native.Settings.help()}")
             sys.exit(0)
+        parsed = None
         try:
             parsed = _settings.parse(defaults, flags)
             workers = parsed.workers or min(_cores(), _MOST_WORKERS)
             _running.run(self._plan, parsed, workers, _running.Control(), as_program=True)
         except Error as error:
-            if error.__cause__ is not None:
-                traceback.print_exception(error.__cause__)
-            print(f"error: {error}", file=sys.stderr)
+            cause = error.__cause__
+            trace = None if cause is None else "".join(traceback.format_exception(cause))
+            if parsed and parsed.logs_json:
+                parsed.log_error(str(error), isinstance(error, UsageError), trace)
+            else:
+                print(f"{trace or ''}error: {error}", file=sys.stderr)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         sys.exit(0)
 

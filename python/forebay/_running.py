@@ -175,6 +175,6 @@ def run(
         _processes.forked(workers, seats, lambda seat: take_part(seat, False)) as (seat, others),
         _attended(control, others, as_program=as_program),
     ):
-        summary = take_part(seat, as_program)
+        summary = take_part(seat, as_program or settings.logs_json)
     assert summary is not None
     return Summary(summary)

@@ -22,6 +22,8 @@ class Settings(TypedDict, total=False):
     process: int | None
     peer_timeout: timedelta | str | None
     cache: Path | None
+    http: int | str | None
+    log: Literal["text", "json"] | None
     delay: timedelta | str | None
     commit_every: timedelta | str | None
     memory: int | str | None

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 use super::waiting::{Wait, Waiting};
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
+use crate::watch::board::Board;
 
 type Listener = Box<dyn Fn(&str) + Send>;
 
 /// Pauses a job from another thread, and hears its notices. Pass a clone to
 /// [`Settings::control`](crate::Settings::control).
 #[derive(Clone, Default)]
-pub struct Control(Arc<Inner>);
+pub struct Control(Arc<Inner>, Option<Arc<Board>>);
 
 #[derive(Default)]
 struct Inner {
@@ -22,6 +23,7 @@ struct Inner {
     refused_rows: AtomicBool,
     /// Bytes done and in all, by source.
     bytes: Mutex<BTreeMap<u32, (u64, Option<u64>)>>,
+    records_behind: Mutex<BTreeMap<u32, u64>>,
     waits: Mutex<BTreeMap<u32, Waiting>>,
     listener: Mutex<Option<Listener>>,
 }
@@ -68,6 +70,7 @@ impl Control {
     }
 
     pub(crate) fn notify(&self, notice: &str) {
+        self.board().inspect(|board| board.note(notice));
         lock(&self.0.listener).iter().for_each(|listener| listener(notice));
     }
 
@@ -82,6 +85,28 @@ impl Control {
 
     pub(crate) fn set_bytes(&self, source: u32, bytes: (u64, Option<u64>)) {
         lock(&self.0.bytes).insert(source, bytes);
+    }
+
+    #[cfg(feature = "kafka")]
+    pub(crate) fn set_records_behind(&self, source: u32, records: u64) {
+        lock(&self.0.records_behind).insert(source, records);
+    }
+
+    /// By source, the bytes and the records that are still to read, where they are known.
+    pub(crate) fn behind(&self) -> (BTreeMap<u32, u64>, BTreeMap<u32, u64>) {
+        let bytes = lock(&self.0.bytes).clone().into_iter();
+        let bytes =
+            bytes.filter_map(|(source, (done, total))| Some((source, total?.saturating_sub(done))));
+        (bytes.collect(), lock(&self.0.records_behind).clone())
+    }
+
+    /// The same handle for one watched run. Several runs may share a handle, but not a board.
+    pub(crate) fn with_board(&self, board: Arc<Board>) -> Self {
+        Self(self.0.clone(), Some(board))
+    }
+
+    pub(crate) fn board(&self) -> Option<&Board> {
+        self.1.as_deref()
     }
 
     /// Bytes done and in all, if every source knows its size.

@@ -7,6 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags;
 use super::progress::{say, with_progress};
+use crate::watch::log;
 use crate::{ErrorKind, Job, Outcome, Result, Settings, Summary};
 
 /// Runs a job as the whole program, with the standard flags. Return the result from `main`.
@@ -51,7 +52,14 @@ impl Program {
 
     /// Runs the job as [`main`] does.
     pub fn main(self, describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> ExitCode {
-        exit_status(run_as_program(self.settings(), describe))
+        let settings = self.settings();
+        let json_log = settings.json_log;
+        let Err(error) = run_as_program(settings, describe) else { return ExitCode::SUCCESS };
+        match json_log {
+            true => log::error(&error, None),
+            false => say(format_args!("error: {error}")),
+        }
+        ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
     }
 
     fn settings(&self) -> Settings {
@@ -92,6 +100,9 @@ pub fn run_as_program(
     settings: Settings,
     describe: impl Fn(&Job) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
+    if settings.json_log {
+        log::panics();
+    }
     let control = &settings.control;
     for signal in [SIGINT, SIGTERM] {
         // In this order, the first signal only sets the flag that lets the second one end the process.
@@ -101,18 +112,16 @@ pub fn run_as_program(
     announced(settings, |settings| crate::run(settings, describe)).map(drop)
 }
 
-/// Prints a program's error, if it has one, and gives its status.
-pub fn exit_status(result: Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    say(format_args!("error: {error}"));
-    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
-}
-
 /// Runs a job with its notices, its progress and its summary on standard error.
 pub fn announced(
     settings: Settings,
     run: impl FnOnce(Settings) -> Result<Summary>,
 ) -> Result<Summary> {
+    if settings.json_log {
+        log::start(&settings);
+        settings.control.on_notice(log::notice);
+        return run(settings).inspect(log::summary);
+    }
     let (control, resumable) = (settings.control.clone(), settings.state.is_some());
     let summary = with_progress(&control, settings.prints(), || run(settings))?;
     say(&summary);

@@ -265,6 +265,7 @@ impl<T, S: Sink<T>> Outlet for SinkOutlet<S, T> {
 
     fn publish(&mut self, context: &SinkContext, parts: &[PartRecord]) -> Result<()> {
         let (shared, place) = (&context.shared, context.place());
+        let _shown = shared.settings.control.board().map(|board| board.publishing(context.step));
         for part in parts {
             let bytes = part.blob.read(&shared.objects)?;
             let id = PartId { epoch: part.epoch, number: part.number };

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 pub use crate::cli::flags::{settings as standard_settings, standard as standard_flags};
-pub use crate::cli::program::{exit_status, run_as_program};
+pub use crate::cli::program::run_as_program;
 pub use crate::connectors::standard::OutputPlace;
 pub use crate::steps::upcoming::{Input, Upcoming};
+pub use crate::watch::log::error as log_error;
 
 use super::BoxedFeed;
 use crate::{Data, Job, KeyedStream, Result, Settings};

@@ -41,9 +41,15 @@ pub fn stated_workers(settings: &Settings) -> Option<usize> {
     settings.workers
 }
 
+/// Whether `--log json` is set.
+pub fn logs_json(settings: &Settings) -> bool {
+    settings.json_log
+}
+
 /// Connects to the other machines of `--hosts`, and gives a seat for each of this one's `workers`
 /// processes. If there is no other machine, it gives none.
 pub fn assemble(settings: &Settings, workers: usize) -> Result<Vec<Seat>> {
+    let _server = crate::watch::attend_assembly(settings)?;
     assembly::assemble(settings, workers, 1)
 }
 

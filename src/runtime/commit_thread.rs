@@ -2,25 +2,45 @@
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
+use forebay_value::Time;
+
+use super::environment::has_elapsed;
 use super::guard::guard_plainly;
 use super::interpreter::let_go;
 use super::shared::Shared;
 use crate::commit::committer::Committer;
 use crate::commit::share::{Cut, Share};
+use crate::watch::log;
 use crate::{Error, Result};
 
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
 /// The leading process has the committer. The others hand their shares to it.
-struct Duty(Option<Committer>);
+struct Duty {
+    committer: Option<Committer>,
+    logged_at: Option<Time>,
+}
 
 impl Duty {
     fn commit(&mut self, shared: &Shared, cut: Cut) -> Result<()> {
-        if let Some(committer) = &mut self.0 {
-            return committer.commit(cut);
+        let Some(committer) = &mut self.committer else {
+            let share = Share::make_durable(shared, cut.draft, cut.checkpoint)?;
+            let processes = shared.processes.as_ref().ok_or_else(Error::unlike_jobs)?;
+            return shared.store.retain(&processes.hand_in(shared, share)?);
+        };
+        let (board, cut_at) = (shared.settings.control.board(), cut.time);
+        board.inspect(|board| board.on_commits(|commits, now| commits.begin(now)));
+        committer.commit(cut)?;
+        board.inspect(|board| board.on_commits(|commits, now| commits.end(&committer.last, now)));
+        if shared.settings.json_log
+            && self.logged_at.is_none_or(|at| has_elapsed(at, LOG_EVERY, cut_at))
+        {
+            self.logged_at = Some(cut_at);
+            log::commit(&committer.last, shared.environment.clock.now().since(cut_at));
         }
-        let share = Share::make_durable(shared, cut.draft, cut.checkpoint)?;
-        let processes = shared.processes.as_ref().ok_or_else(Error::unlike_jobs)?;
-        shared.store.retain(&processes.hand_in(shared, share)?)
+        Ok(())
     }
 }
 
@@ -33,7 +53,7 @@ pub(super) struct CommitThread {
 
 impl CommitThread {
     pub fn new(shared: Arc<Shared>, committer: Option<Committer>) -> Self {
-        Self { shared, idle: Some(Duty(committer)), working: None }
+        Self { shared, idle: Some(Duty { committer, logged_at: None }), working: None }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -46,7 +66,7 @@ impl CommitThread {
         if let Some(working) = self.working.take() {
             self.idle = working.join().ok().flatten();
         }
-        Ok(self.idle.as_mut().ok_or_else(Error::echo)?.0.as_mut())
+        Ok(self.idle.as_mut().ok_or_else(Error::echo)?.committer.as_mut())
     }
 
     pub fn submit(&mut self, cut: Cut) -> Result<()> {

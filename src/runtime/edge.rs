@@ -7,6 +7,7 @@ use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event;
+use crate::watch::counters::count;
 
 /// Where a batch came from. It stays with the batch until the source's records are accounted for.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,12 +50,25 @@ impl<T> Edge<T> {
     /// No later round brings an on-time event before `watermark`. If nothing reads this edge,
     /// the last round's batches are dropped here.
     pub fn send(&self, batches: Vec<Batch<T>>, watermark: Time) {
+        count(|counted| {
+            counted.sent += events_in(&batches);
+            counted.watermark = Some(watermark);
+        });
         self.0.batches.replace(batches);
         self.0.watermark.set(watermark);
     }
 
     pub fn take(&self) -> Vec<Batch<T>> {
-        self.0.batches.take()
+        let batches = self.0.batches.take();
+        count(|counted| counted.taken += events_in(&batches));
+        batches
+    }
+
+    /// Shows the last few of this round's events, and leaves them there.
+    pub fn peek_last(&self, most: usize, look: impl FnMut(&T)) {
+        let batches = self.0.batches.borrow();
+        let events = batches.last().map_or(&[][..], |batch| &batch.events);
+        events[events.len().saturating_sub(most)..].iter().map(|event| &event.value).for_each(look);
     }
 
     pub fn watermark(&self) -> Time {
@@ -69,6 +83,10 @@ impl<T> Edge<T> {
             None => batches.push(Batch::of(vec![event])),
         }
     }
+}
+
+fn events_in<T>(batches: &[Batch<T>]) -> u64 {
+    batches.iter().map(|batch| batch.events.len() as u64).sum()
 }
 
 impl<T> Clone for Edge<T> {

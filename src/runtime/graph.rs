@@ -21,6 +21,8 @@ pub(crate) type NextTimer = Rc<Cell<Option<Time>>>;
 /// A node to be. A step has one or more, which share its name and counts.
 pub(crate) struct PlannedNode {
     pub step: String,
+    /// Its place in the description, by which `inputs` name it.
+    pub number: usize,
     pub inputs: Vec<usize>,
     pub open: OpenNode,
     pub next_timer: Option<NextTimer>,
@@ -62,6 +64,7 @@ impl Graph {
     pub fn add_node(&mut self, step: &str, inputs: Vec<usize>, open: OpenNode) -> usize {
         self.nodes.push(PlannedNode {
             step: step.into(),
+            number: self.nodes.len(),
             inputs,
             open,
             next_timer: None,

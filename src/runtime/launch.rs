@@ -80,6 +80,7 @@ pub(crate) fn take_part(
     workers: RunWorkers<'_>,
 ) -> Result<Option<Summary>> {
     settings.validate()?;
+    let _server = crate::watch::serve(&mut settings, seat.as_ref())?;
     let seat = match seat {
         None => assemble(&settings, 1, settings.worker_count())?.pop(),
         seat => seat,

@@ -7,10 +7,11 @@ use crate::state::journal::Durable;
 impl Worker {
     pub(super) fn weigh_caches(&mut self) -> Vec<usize> {
         let mut sizes = Vec::new();
-        for (_, node) in &mut self.nodes {
-            node.caches(&mut |cache| sizes.push(cache.memory()));
+        for (step, node) in &mut self.nodes {
+            node.caches(&mut |cache| sizes.push((step.number, cache.memory())));
         }
-        sizes
+        self.meter.weigh(&sizes);
+        sizes.into_iter().map(|(_, size)| size).collect()
     }
 
     /// Spills the largest caches until the rest fit with room to spare.

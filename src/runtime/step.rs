@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use forebay_value::{Time, key_to_text};
 use serde::Serialize;
@@ -12,6 +13,7 @@ use super::guard::Failure;
 use super::shared::{Shared, lock};
 use crate::event::{Event, Id, Stamp};
 use crate::summary::Tally;
+use crate::watch::pulse::Pulse;
 use crate::{Error, OnError, Result, WorkerInfo};
 
 /// What the test rig sees of one output.
@@ -31,6 +33,9 @@ pub(crate) struct Step {
     /// The order of the batch at hand, to tell which of two workers' failures came first.
     pub order: Rc<Cell<u64>>,
     pub trace: Option<RefCell<Vec<Traced>>>,
+    pub pulse: Pulse,
+    /// Its time that the round's clock has left out.
+    pub charged: Cell<Duration>,
 }
 
 /// The input of a call that failed.
@@ -61,6 +66,14 @@ impl Step {
     #[inline]
     pub fn spare<T: Clone>(diverts: bool, value: &T) -> Option<T> {
         diverts.then(|| value.clone())
+    }
+
+    /// Counts as this step's what the round's clock takes for a wait: reading ahead, or a query.
+    pub fn charge<T>(&self, work: impl FnOnce() -> T) -> T {
+        let clock = &self.shared.environment.clock;
+        let (began, result) = (clock.now(), self.pulse.within(self.number, work));
+        self.charged.set(self.charged.get() + clock.now().since(began));
+        result
     }
 
     pub fn worker_info(&self) -> WorkerInfo {

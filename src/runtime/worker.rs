@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use forebay_value::Time;
 
@@ -11,7 +12,6 @@ use super::aside::Aside;
 use super::commit_thread::CommitThread;
 use super::graph::Graph;
 use super::guard::guard_plainly;
-use super::interpreter::let_go;
 use super::mesh::Mesh;
 use super::opening::Opening;
 use super::pace::{self, Pace};
@@ -26,6 +26,8 @@ use crate::commit::upgrade::Upgrade;
 use crate::connectors::sink::SinkContext;
 use crate::state::journal::Backing;
 use crate::state::key::groups_of;
+use crate::watch::meter::Meter;
+use crate::watch::pulse::Stage;
 use crate::{AtEnd, Result};
 
 pub(crate) struct Worker {
@@ -45,6 +47,7 @@ pub(crate) struct Worker {
     pub(super) pace: Option<Pace>,
     /// The first worker of each process has this.
     pub(super) commits: Option<CommitThread>,
+    pub(super) meter: Meter,
     rounds: u64,
     pub(super) budget: usize,
     at_node: usize,
@@ -56,6 +59,7 @@ impl Worker {
         Self {
             // The LSM store has half of the memory, and commit buffers take the rest.
             budget: shared.settings.memory / 3 / shared.threads,
+            meter: Meter::new(shared.clone(), mesh.index),
             mesh,
             shared,
             steps: BTreeMap::new(),
@@ -99,9 +103,12 @@ impl Worker {
                 tally: RefCell::new(tally),
                 order: self.at_order.clone(),
                 trace: traced.then(RefCell::default),
+                pulse: self.meter.pulse.clone(),
+                charged: Cell::default(),
             };
             self.steps.insert(name.clone(), Rc::new(step));
         }
+        self.meter.open((&graph.nodes, catalog), &self.steps, aside.rejected.clone());
         if self.mesh.index == 0 {
             let outlets = graph
                 .outlets
@@ -140,10 +147,12 @@ impl Worker {
                 backing: &backing,
                 at_end: self.at_end,
             };
+            self.meter.pulse.enter(Stage::Opening, Some(step.number));
             let node =
                 guard_plainly(|| (node.open)(&opening)).map_err(|error| error.at(step.place()))?;
             self.nodes.push((step, node));
         }
+        self.meter.pulse.enter(Stage::Opened, None);
         self.mesh.barrier()?;
         if let Some(committer) = self.commits.as_mut().map(|it| it.wait()).transpose()?.flatten() {
             committer.recover()?;
@@ -162,18 +171,22 @@ impl Worker {
             before: self.status,
             status: Status::default(),
         };
-        let (ran, took) = self.shared.environment.clock.time(|| {
-            self.nodes.iter_mut().enumerate().try_for_each(|(index, (_, node))| {
-                self.at_node = index;
-                node.run(&mut round).map(|()| let_go())
-            })
-        });
-        ran?;
+        let mut took = Duration::ZERO;
+        for (index, (step, node)) in self.nodes.iter_mut().enumerate() {
+            self.at_node = index;
+            took += self.meter.run((index, step), &mut **node, &mut round)?;
+        }
+        self.meter.pulse.enter(Stage::Meeting, None);
         let mut status = Status { micros_worked: took.as_micros() as u64, ..round.status };
         let sizes = self.weigh_caches();
         status.cramped = sizes.iter().sum::<usize>() > self.budget;
         self.confer(status)?;
-        if self.status.cramped { self.make_room(sizes) } else { Ok(()) }
+        if self.status.cramped {
+            let spill = self.meter.begin(Stage::Spill);
+            self.make_room(sizes)?;
+            self.meter.end(spill);
+        }
+        Ok(())
     }
 
     /// Shares this worker's status, and takes worker 0's orders for the next round.
@@ -181,10 +194,14 @@ impl Worker {
         let leader = self.pace.as_mut().zip(self.commits.as_ref());
         let orders = leader
             .map(|(pace, commits)| pace.orders(&self.shared, &self.orders, commits.is_idle()));
-        let reports = self.mesh.gather((status, orders))?;
+        self.meter.end_round();
+        let reports = self.mesh.gather((status, orders, self.meter.wants_reports()))?;
+        if reports[0].2 {
+            self.meter.report(&mut self.mesh)?;
+        }
         self.orders = reports[0].1.unwrap_or_default();
         self.status =
-            reports.into_iter().map(|(status, _)| status).fold(Status::default(), Status::merge);
+            reports.into_iter().map(|(status, ..)| status).fold(Status::default(), Status::merge);
         self.orders.portion = pace::adapted(self.orders.portion, &self.shared, &self.status);
         self.uncommitted |= self.status.active || self.status.changed;
         Ok(())
@@ -192,6 +209,7 @@ impl Worker {
 
     /// Cuts the epoch here, and hands it to the committer.
     pub fn commit(&mut self, finished: bool, savepoints: Vec<String>) -> Result<()> {
+        let hold_up = self.meter.begin(Stage::Commit);
         if let Some(commits) = &mut self.commits {
             commits.wait()?;
         }
@@ -213,7 +231,9 @@ impl Worker {
             self.pace.iter_mut().for_each(|pace| pace.note_commit(time));
         }
         (self.uncommitted, self.orders.commit) = (false, false);
-        self.mesh.barrier()
+        self.mesh.barrier()?;
+        self.meter.end(hold_up);
+        Ok(())
     }
 
     pub fn largest_time(&self) -> Time {

@@ -11,6 +11,7 @@ use super::journal::{Changes, Journal, Scale};
 use super::key::{Key, KeyBytes, store_key};
 use super::prefetch::prefetch;
 use crate::commit::draft::Draft;
+use crate::watch::counters::count;
 use crate::{Error, Result};
 
 /// Changed since the last commit.
@@ -149,6 +150,7 @@ impl Table {
         cells: &mut impl Cells,
     ) -> Result<()> {
         let first_new = self.slots.len();
+        count(|counted| counted.lookups += keys.len() as u64);
         // Each key's place in the index is asked for first, then its slot, and then it is looked up.
         for lead in 0..keys.len() + 2 * LEAD {
             let behind = |distance| keys.get(lead.wrapping_sub(distance));
@@ -170,6 +172,7 @@ impl Table {
     }
 
     pub fn resolve_one(&mut self, key: &Key, cells: &mut impl Cells) -> Result<usize> {
+        count(|counted| counted.lookups += 1);
         if let Some(slot) = self.find(key) {
             return Ok(slot);
         }
@@ -202,6 +205,7 @@ impl Table {
             ends.push(all.len());
         }
         let keys: Vec<&[u8]> = ends.windows(2).map(|ends| &all[ends[0]..ends[1]]).collect();
+        count(|counted| counted.misses += keys.len() as u64);
         let mut failure = None;
         let mut found = |index: usize, row: &[u8]| {
             self.slots[first + index].flags = STORED;

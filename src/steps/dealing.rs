@@ -129,7 +129,7 @@ impl<T: Data> Dealing<T> {
 
 impl<T: Data> Chore for Dealing<T> {
     fn work(&self) -> bool {
-        self.held.borrow_mut().iter_mut().any(|held| self.open_card(held))
+        self.step.charge(|| self.held.borrow_mut().iter_mut().any(|held| self.open_card(held)))
     }
 }
 

@@ -100,8 +100,8 @@ pub(super) fn decode<T>(
 
 impl<T> Chore for Intake<T> {
     fn work(&self) -> bool {
-        let worked =
-            self.ahead.get().is_some_and(|(round, orders)| self.take_piece(round, orders, true));
+        let take = |(round, orders)| self.step.charge(|| self.take_piece(round, orders, true));
+        let worked = self.ahead.get().is_some_and(take);
         if !worked {
             self.ahead.set(None);
         }

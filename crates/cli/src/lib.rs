@@ -32,9 +32,14 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
         None => Ok(()),
     };
     let Err(error) = outcome else { return 0 };
-    for line in format!("error: {error}").lines() {
-        let parts = Vec::from_iter(line.split('\t').map(plain));
-        let _ = writeln!(std::io::stderr(), "{}", parts.join("\t"));
+    let log = matches.subcommand_matches("run").and_then(|run| run.get_one::<String>("log"));
+    if log.is_some_and(|log| log == "json") {
+        forebay::host::log_error(&error, None);
+    } else {
+        for line in format!("error: {error}").lines() {
+            let parts = Vec::from_iter(line.split('\t').map(plain));
+            let _ = writeln!(std::io::stderr(), "{}", parts.join("\t"));
+        }
     }
     if error.kind() == ErrorKind::Usage { 2 } else { 1 }
 }

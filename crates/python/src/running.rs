@@ -31,6 +31,17 @@ impl Settings {
         stated_workers(&self.0)
     }
 
+    #[getter]
+    fn logs_json(&self) -> bool {
+        forebay::host::logs_json(&self.0)
+    }
+
+    #[staticmethod]
+    fn log_error(message: &str, is_usage: bool, trace: Option<&str>) {
+        let error = if is_usage { Error::usage(message) } else { Error::new(message) };
+        forebay::host::log_error(&error, trace);
+    }
+
     #[staticmethod]
     fn help() -> String {
         forebay::host::standard_help()

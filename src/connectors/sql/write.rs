@@ -147,8 +147,11 @@ impl TableWriter {
             let mut events = batches.into_iter().flat_map(|batch| batch.events);
             return events.try_for_each(|event| self.add(event.value));
         };
-        input.send(batches, Time::MIN);
-        for batch in route.run(mesh)?.0 {
+        let routed = crate::watch::counters::uncounted(|| {
+            input.send(batches, Time::MIN);
+            route.run(mesh)
+        });
+        for batch in routed?.0 {
             for (Event { value: change, .. }, key) in batch.events.into_iter().zip(batch.keys) {
                 let Some(place) = self.places.get(&*key.bytes) else {
                     self.places.insert((*key.bytes).into(), self.changes.len());

@@ -13,12 +13,15 @@ use super::socket::Socket;
 use crate::ErrorKind;
 use crate::commit::share::Share;
 use crate::runtime::shared::{Blame, Outset, Published, lock};
+use crate::watch::pulse::Position;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {
     Welcome(Box<Outset>),
     /// Only shows that its process still runs.
     Beat,
+    /// Where its workers stand still, for `--http`.
+    Stands(Position),
     Notice(String),
     Pause,
     Share(Share),

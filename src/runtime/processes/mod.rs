@@ -5,7 +5,7 @@
 
 pub(crate) mod assembly;
 mod greeting;
-mod hosts;
+pub(crate) mod hosts;
 pub(crate) mod likeness;
 mod line;
 pub(crate) mod seat;
@@ -204,6 +204,9 @@ impl Processes {
     fn hear(&self, shared: &Shared, peer: usize, line: &Line) -> bool {
         match line.receive() {
             Ok(Message::Beat | Message::Welcome(_)) => {}
+            Ok(Message::Stands(position)) => {
+                shared.settings.control.board().inspect(|board| board.hear(peer, position));
+            }
             Ok(Message::Notice(notice)) => shared.notify(&notice),
             Ok(Message::Pause) => shared.settings.control.pause(),
             Ok(Message::Share(share)) => self.post(|mail| mail.shares.push(share)),

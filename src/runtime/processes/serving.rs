@@ -43,6 +43,10 @@ impl Processes {
                 has_paused = true;
                 self.tell(&Message::Pause);
             }
+            let board = control.board().filter(|_| self.index > 0);
+            if let Some(position) = board.and_then(|board| board.position_to_tell()) {
+                self.tell(&Message::Stands(position));
+            }
             silence += TICK;
             if self.timeout.is_some_and(|timeout| silence >= timeout / BEATS_IN_A_TIMEOUT) {
                 silence = Duration::ZERO;

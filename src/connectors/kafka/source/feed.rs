@@ -132,6 +132,15 @@ impl<T: Data, E: Data> Feed<E> for KafkaFeed<T, E> {
     fn holds_at_end(&self) -> bool {
         true
     }
+
+    fn report(&mut self, step: &Step) {
+        let (control, Some((reader, _))) = (&step.shared.settings.control, &self.open) else {
+            return;
+        };
+        if control.board().is_some() {
+            control.set_records_behind(step.number, reader.behind());
+        }
+    }
 }
 
 impl Reader {
@@ -271,6 +280,15 @@ impl Reader {
         });
         let gone = (count..before).map(|partition| Change::Gone { partition: partition as u32 });
         Ok(ready.chain(gone).collect())
+    }
+
+    /// The offsets that are unread as of the last survey.
+    fn behind(&self) -> u64 {
+        let partitions = self.extents.iter().zip(&self.places.partitions).zip(&self.reached);
+        let unread = partitions.map(|((extent, place), reached)| {
+            extent.end.saturating_sub(place.next.max(*reached).max(extent.start))
+        });
+        unread.sum()
     }
 
     fn bound(&self, partition: usize) -> u64 {

@@ -58,6 +58,7 @@ impl<'a> JoinedState<'a> {
     fn open(link: &'a Link, name: &str, role: Role) -> Result<Self> {
         let cache = Tables::open(link.external.get().map(|external| &**external), name, role)?;
         let key = link.key().bytes;
+        crate::watch::counters::count(|counted| counted.lookups += 1);
         if !cache.borrow().holds(&key) {
             cache.borrow_mut().fetch(&[&key]).or_abandon();
         }

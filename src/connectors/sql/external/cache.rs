@@ -17,6 +17,7 @@ use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
 use crate::state::journal::Durable;
 use crate::testing::tables::StandIn;
+use crate::watch::counters::count;
 use crate::{Error, Result};
 
 pub(super) enum Origin {
@@ -123,11 +124,12 @@ impl Cache {
         if asked.is_empty() {
             return Ok(());
         }
+        count(|counted| counted.misses += asked.len() as u64);
         let (step, cells) = (&self.step, Arc::<[Row]>::from(cells));
         let found = match &self.origin {
             Origin::Database(binding) => {
                 let read = || binding.read(&step.shared, step.worker, cells.clone());
-                step.shared.environment.clock.off(|| patiently(step, read))?
+                step.shared.environment.clock.off(|| step.charge(|| patiently(step, read)))?
             }
             Origin::StandIn(plan, stand_in) => stand_in.read(plan, &cells)?,
         };

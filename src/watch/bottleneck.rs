@@ -1,0 +1,157 @@
+//! What limits the job at present, by where its workers' time has gone.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use forebay_value::format_duration;
+
+use super::board::{Phase, Reading};
+use super::figures::{Census, Figures, StepFigures};
+use super::pulse::Stage;
+
+/// A round or a commit that lasts this long is called stuck.
+pub(super) const STUCK_AFTER: Duration = Duration::from_secs(3);
+/// Workers that are occupied for less of their time keep up, and nothing is a bottleneck.
+const OCCUPIED: f64 = 0.6;
+
+pub(super) struct Verdict {
+    pub is_stuck: bool,
+    pub step: Option<u32>,
+    pub sentence: String,
+}
+
+/// The last few seconds.
+pub(super) struct Span<'a> {
+    from: &'a Census,
+    to: &'a Census,
+    published: [&'a BTreeMap<u32, Duration>; 2],
+    seconds: f64,
+}
+
+impl<'a> Span<'a> {
+    /// `None` while the job stands still, since its last figures then say nothing of the present.
+    pub fn of(reading: &'a Reading) -> Option<Self> {
+        let ((from, before), (to, after)) =
+            reading.posted.window.front().zip(reading.posted.window.back())?;
+        let seconds = to.at.since(from.at).as_secs_f64();
+        (seconds > 0.0 && reading.standstill < STUCK_AFTER).then_some(Self {
+            from,
+            to,
+            published: [before, after],
+            seconds,
+        })
+    }
+
+    pub fn rate(&self, step: u32, count: impl Fn(StepFigures) -> u64) -> f64 {
+        count(self.to.step(step)).saturating_sub(count(self.from.step(step))) as f64 / self.seconds
+    }
+
+    /// A round waits for its slowest worker, so that one's share of the time counts.
+    fn share(&self, time: impl Fn(&Figures) -> Duration) -> f64 {
+        let workers = self.from.workers.iter().zip(&self.to.workers);
+        let longest = workers.map(|(from, to)| time(to).saturating_sub(time(from))).max();
+        (longest.unwrap_or_default().as_secs_f64() / self.seconds).min(1.0)
+    }
+
+    fn step_share(&self, step: u32, time: impl Fn(&StepFigures) -> Duration) -> f64 {
+        self.share(|worker| worker.steps.get(&step).map(&time).unwrap_or_default())
+    }
+
+    pub fn busy(&self, step: u32) -> f64 {
+        self.step_share(step, |figures| figures.busy)
+    }
+
+    fn publishing(&self, sink: u32) -> f64 {
+        let [before, after] = self.published.map(|all| all.get(&sink).copied().unwrap_or_default());
+        after.saturating_sub(before).as_secs_f64() / self.seconds
+    }
+}
+
+pub(super) fn judge(reading: &Reading) -> Option<Verdict> {
+    stuck(reading).or_else(|| slowest(reading))
+}
+
+fn stuck(reading: &Reading) -> Option<Verdict> {
+    let Reading { now, posted, .. } = reading;
+    let name = |step| Some(format!("step {:?}", posted.outline.as_ref()?.name(step)?));
+    let long = |time: Duration| {
+        (time >= STUCK_AFTER).then(|| format_duration(Duration::from_secs(time.as_secs())))
+    };
+    let verdict = |step, sentence| Some(Verdict { is_stuck: true, step, sentence });
+    if let Some((sink, since)) = posted.commits.publishing
+        && let Some((name, time)) = name(sink).zip(long(now.since(since)))
+    {
+        return verdict(Some(sink), format!("{name} has been publishing one commit for {time}."));
+    }
+    if let Some(time) = posted.commits.under_way_since.and_then(|since| long(now.since(since))) {
+        return verdict(None, format!("A commit has been under way for {time}."));
+    }
+    let time = long(reading.standstill)?;
+    let Some(position) = reading.hindmost else {
+        let cause = "the job opens its state, or waits for its other processes";
+        return verdict(None, format!("Nothing was read for {time}: {cause}."));
+    };
+    let (worker, step) = (position.worker, position.step.and_then(name));
+    let cause = match (position.stage, step) {
+        (Stage::Opening, Some(step)) => format!("{step} is still opening"),
+        (Stage::Opening | Stage::Opened, _) => "the job is still opening".into(),
+        (Stage::Spill, _) => format!("worker {worker} moves state to disk"),
+        (Stage::Ended, _) => "the job is closing".into(),
+        (Stage::Commit, _) => "the workers cut a commit".into(),
+        (_, Some(step)) if reading.sees_all => format!("worker {worker} is still in {step}"),
+        (_, Some(step)) => {
+            format!("worker {worker} is in {step}, or waits there for another process")
+        }
+        (_, None) if reading.sees_all => "the workers are between two rounds".into(),
+        (_, None) => "this process waits for another".into(),
+    };
+    let so_far =
+        if reading.phase == Phase::Starting { "Nothing was read" } else { "Nothing has moved" };
+    verdict(position.step.filter(|_| reading.sees_all), format!("{so_far} for {time}: {cause}."))
+}
+
+fn slowest(reading: &Reading) -> Option<Verdict> {
+    let (span, steps) = (Span::of(reading)?, &reading.posted.outline.as_ref()?.steps);
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    let (committing, spilling) = (span.share(|it| it.committing), span.share(|it| it.spilling));
+    let mut suspects = vec![
+        (
+            committing,
+            None,
+            format!(
+                "Commits hold up the workers for {} of the time. A longer --commit-every would help.",
+                percent(committing)
+            ),
+        ),
+        (
+            spilling,
+            None,
+            format!(
+                "Moving state to disk takes {} of the time. More --memory would help.",
+                percent(spilling)
+            ),
+        ),
+    ];
+    let mut occupied = committing + spilling;
+    for step in steps {
+        let (name, number) = (format!("step {:?}", step.name), step.number);
+        let (busy, holding) = (span.busy(number), span.step_share(number, |it| it.holding_back));
+        occupied += busy.max(holding);
+        let mut suspect = |share, what: &str| {
+            suspects.push((
+                share,
+                Some(number),
+                format!("{name} {what} {} of the time.", percent(share)),
+            ));
+        };
+        suspect(holding, "has more due than it can handle, and holds back the sources for");
+        suspect(busy, "is the bottleneck: it keeps a worker busy for");
+        if span.publishing(number) > committing.max(0.5) * 0.8 {
+            suspect(committing, "publishes slowly, and holds up the workers for");
+        }
+    }
+    // Of equals the last counts, so a sink is named before commits are.
+    let (_, step, sentence) =
+        suspects.into_iter().max_by(|left, right| left.0.total_cmp(&right.0))?;
+    (occupied >= OCCUPIED).then_some(Verdict { is_stuck: false, step, sentence })
+}
