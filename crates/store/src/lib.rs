@@ -22,6 +22,7 @@ pub use disk::{DirEntry, Disk, DiskReader, DiskWriter, Fault, MemoryDisk, OsDisk
 pub use error::Error;
 pub use legacy::Legacy;
 pub use objects::Objects;
+pub use read::Snapshot;
 pub use rows::Rows;
 pub use scan::Scan;
 pub use store::{PendingCheckpoint, Store, StoreOptions};

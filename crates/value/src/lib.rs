@@ -11,6 +11,7 @@ mod exact;
 mod heap;
 mod key;
 mod label;
+mod literal;
 mod native;
 mod nesting;
 mod shape;
@@ -30,6 +31,7 @@ pub use exact::{DECIMAL, Scalar, TIME, UUID};
 pub use heap::heap_size;
 pub use key::{decode_key, encode_key, hash_key, key_to_text};
 pub use label::{LABEL_MARK, WITH_LABEL};
+pub use literal::{Literal, Role, Written};
 pub use native::{decode, encode};
 pub use shape::{Node as ShapeNode, Shape};
 pub use time::{

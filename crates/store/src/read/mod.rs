@@ -7,6 +7,7 @@ mod filter;
 mod index;
 mod recent;
 mod runs;
+mod snapshot;
 mod table;
 
 use crate::{Error, Objects};
@@ -18,6 +19,7 @@ use parking_lot::RwLock;
 use recent::Recent;
 use runs::{Runs, version};
 use slatedb::{DbStatus, SstReader};
+pub use snapshot::Snapshot;
 use std::{ops::Range, sync::Arc};
 use table::Source;
 use tokio::sync::watch;

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod encoder;
+mod literal;
 mod number;
 mod text;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Value};
+pub(crate) use literal::put_literal;
 
 mod tag {
     /// Lowest, so that a list or text sorts before its extensions.

@@ -5,11 +5,13 @@
 
 mod decoder;
 mod encoder;
+mod literal;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
+pub(crate) use literal::put_literal;
 
 mod tag {
     /// The integers up to this one are their own tags.

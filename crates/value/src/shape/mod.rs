@@ -77,13 +77,13 @@ pub struct Field {
     /// The name and its aliases. Serde does not say which is which.
     pub names: Vec<String>,
     /// Whether a value without this field fails to open, if that could be found out.
-    required: Option<bool>,
+    pub(crate) required: Option<bool>,
     pub shape: Node,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
-    names: Vec<String>,
+    pub(crate) names: Vec<String>,
     pub data: Option<Node>,
 }
 
