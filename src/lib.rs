@@ -40,6 +40,7 @@ mod simulation;
 mod state;
 mod status;
 mod steps;
+mod stored;
 mod summary;
 pub mod testing;
 mod watch;
@@ -83,6 +84,7 @@ pub use forebay_value::{
 pub use operators::{aggregate, join, outside, sharing, sketch, window};
 pub use runtime::launch::run;
 pub use state::{ExpiringMap, ListState, MapState, State, ValueState};
+pub use stored::StoredState;
 pub use summary::{Counts, Outcome, Summary};
 
 /// How state is turned into bytes. Name one as a state's last type parameter.

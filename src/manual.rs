@@ -24,6 +24,9 @@ struct Running;
 #[doc = include_str!("../docs/upgrades.md")]
 struct Upgrades;
 
+#[doc = include_str!("../docs/state-tools.md")]
+struct StateTools;
+
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;
 

@@ -28,6 +28,7 @@ from ._records import Attempt, Failed, Frequent, Left, Revision, Right, Timer, W
 from ._running import Control, Counts, Summary
 from ._settings import Settings
 from ._state import BroadcastState, ExpiringMap, ListState, MapState, ValueState, WorkerList
+from ._stored import StoredState
 from ._stream import Feedback, Stream, Watermark
 from ._tables import ExternalState, JoinedState, Table
 
@@ -38,8 +39,8 @@ __all__ = [
     "JoinedState", "KeyedStream", "Left", "ListState", "MapState", "Message", "Output",
     "OutputCollector", "OutputError", "PartId", "Passing", "Policy", "Program", "Records",
     "Refused", "Revision", "Right", "RowFunction", "RuntimeContext", "Settings", "Sink",
-    "SinkContext", "Source", "StateAccessor", "StateError", "Stdout", "Stream", "Summary", "Table",
-    "Timer", "TimerMessage", "Transform", "UsageError", "ValueState", "Visit", "Watermark",
-    "Window", "WindowedStream", "Windows", "WorkerHandler", "WorkerInfo", "WorkerList",
+    "SinkContext", "Source", "StateAccessor", "StateError", "Stdout", "StoredState", "Stream",
+    "Summary", "Table", "Timer", "TimerMessage", "Transform", "UsageError", "ValueState", "Visit",
+    "Watermark", "Window", "WindowedStream", "Windows", "WorkerHandler", "WorkerInfo", "WorkerList",
     "aggregate", "duration", "kafka", "sketch",
 ]  # fmt: skip

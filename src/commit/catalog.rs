@@ -29,6 +29,29 @@ pub(crate) enum StateKind {
     Queue,
 }
 
+impl StateKind {
+    /// Whether it has a cell in a key's row.
+    pub fn is_keyed(self) -> bool {
+        self != Self::Queue
+    }
+
+    pub fn has_pages(self) -> bool {
+        !matches!(self, Self::Value | Self::Queue)
+    }
+
+    /// As a manifest spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Value => "value",
+            Self::List => "list",
+            Self::Map => "map",
+            Self::Expiring => "expiring",
+            Self::Timers => "timers",
+            Self::Queue => "queue",
+        }
+    }
+}
+
 impl fmt::Display for StateKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -115,6 +138,14 @@ pub(crate) struct StateEntry {
     pub layout: Layout,
     /// The labels of the migrations that its values have been through.
     pub migrations: Vec<String>,
+}
+
+impl StepEntry {
+    /// Whether it keeps state by key. Broadcast steps, worker lists and outside calls have only queues.
+    pub fn has_keys(&self) -> bool {
+        self.kind == StepKind::Keyed
+            && self.states.values().any(|state| state.layout.kind.is_keyed())
+    }
 }
 
 impl Catalog {

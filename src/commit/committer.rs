@@ -95,6 +95,7 @@ impl Committer {
             time: cut.time,
             finished: cut.finished,
             branch: None,
+            edited_from: None,
             catalog: self.catalog.clone(),
             steps,
             tables,

@@ -37,6 +37,9 @@ pub(crate) struct Manifest {
     pub home: Option<String>,
     /// Set from a restore or copy until the sinks have accepted it.
     pub branch: Option<Branch>,
+    /// If edits made this commit, the last one that a run made.
+    #[serde(default)]
+    pub edited_from: Option<u64>,
     pub keep_commits: Option<Duration>,
     pub catalog: Catalog,
     pub steps: BTreeMap<u32, Progress>,
@@ -207,6 +210,11 @@ impl Manifest {
             .chain(self.output.iter().map(|part| &part.blob))
             .map(|blob| blob.object.clone())
             .collect()
+    }
+
+    /// The last epoch whose output this history includes.
+    pub fn output_until(&self) -> u64 {
+        self.branch.map(|branch| branch.from).or(self.edited_from).unwrap_or(self.epoch)
     }
 
     pub fn holds(&self, table: u32) -> bool {

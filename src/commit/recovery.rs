@@ -64,7 +64,7 @@ pub(crate) fn recover(
         .is_some_and(|there| *there != here && holds_job(there, manifest.job, environment))
     {
         // The original lives on, and its output and unpublished parts are its own.
-        let from = manifest.branch.map_or(manifest.epoch, |branch| branch.from);
+        let from = manifest.output_until();
         manifest.branch = Some(Branch { from, copied: true });
         manifest.generation = environment.random();
         manifest.output.clear();
@@ -104,7 +104,7 @@ fn restore(
     if is_published(objects, epochs, &manifest) {
         manifest.output.clear();
     }
-    let from = manifest.branch.map_or(manifest.epoch, |branch| branch.from);
+    let from = manifest.output_until();
     manifest.branch =
         Some(Branch { from, copied: manifest.branch.is_some_and(|branch| branch.copied) });
     manifest.epoch = latest.unwrap_or(0).max(manifest.epoch) + 1;
@@ -128,7 +128,7 @@ fn is_published(objects: &Objects, epochs: &[u64], manifest: &Manifest) -> bool 
     false
 }
 
-fn find(objects: &Objects, epochs: &[u64], point: &str) -> Result<Manifest> {
+pub(crate) fn find(objects: &Objects, epochs: &[u64], point: &str) -> Result<Manifest> {
     let savepoints = objects.list(SAVEPOINTS).map_err(Error::state)?;
     let name = format!("{SAVEPOINTS}/{point}");
     if savepoints.contains(&name) {
@@ -160,7 +160,7 @@ fn find(objects: &Objects, epochs: &[u64], point: &str) -> Result<Manifest> {
     )))
 }
 
-pub(super) fn list_epochs(objects: &Objects) -> Result<Vec<u64>> {
+pub(crate) fn list_epochs(objects: &Objects) -> Result<Vec<u64>> {
     let names = objects.list(COMMITS).map_err(Error::state)?;
     Ok(names.iter().filter_map(|name| name.rsplit('/').next()?.parse().ok()).collect())
 }

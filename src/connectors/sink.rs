@@ -141,7 +141,7 @@ impl SinkContext {
     /// The last epoch whose output is part of this state's history. Any later output in the sink
     /// is ahead of the state.
     pub fn epoch(&self) -> u64 {
-        self.branch().map_or(self.shared.start.manifest.epoch, |branch| branch.from)
+        self.shared.start.manifest.output_until()
     }
 
     /// What the user wants done with output that is ahead of the state, or another job's.

@@ -26,11 +26,11 @@ pub struct ExpiringMap<K, V, C = Native> {
 }
 
 #[derive(Clone)]
-struct Expiring<E> {
-    expiry: Time,
+pub(crate) struct Expiring<E> {
+    pub expiry: Time,
     /// When the step's queue will look at this entry. Putting off the expiry leaves that alone.
-    queued: Time,
-    value: E,
+    pub queued: Time,
+    pub value: E,
 }
 
 impl<K: Data, V: Clone + 'static, C: Codec<V>> ExpiringMap<K, V, C> {

@@ -20,9 +20,9 @@ use crate::runtime::opening::Opening;
 use crate::{Error, Result};
 
 const TIMERS: &str = "$timers";
-const CLOCK_TIMERS: &str = "$clock-timers";
+pub(crate) const CLOCK_TIMERS: &str = "$clock-timers";
 pub(crate) const WAKES: &str = "$wakes";
-const CLOCK_WAKES: &str = "$clock-wakes";
+pub(crate) const CLOCK_WAKES: &str = "$clock-wakes";
 
 /// Both kinds of timer, for the current key.
 pub(crate) struct KeyTimers {
@@ -197,9 +197,7 @@ impl<S: State> Keyed<S> {
             let key = table.key(wake.slot);
             let by_clock = wake.state == self.columns.timers.clock.number();
             let queue = if by_clock { &mut self.clock_wakes } else { &mut self.wakes };
-            // At equal times the order must not depend on the order of arrival.
-            let due = (wake.due.micros() ^ i64::MIN) as u64;
-            let tie = [due, u64::from(key.tag), name_order(&wake.entry)];
+            let tie = wake_tie(&key, &wake.entry, wake.due);
             let item = Wake { key: key.bytes, state: wake.state, entry: wake.entry };
             queue.push(key.group, wake.at, tie, item);
         }
@@ -223,6 +221,12 @@ impl<S: State> Keyed<S> {
             }
         });
     }
+}
+
+/// At equal times the order must not depend on the order of arrival.
+#[inline]
+pub(crate) fn wake_tie(key: &Key, entry: &[u8], due: Time) -> [u64; 3] {
+    [(due.micros() ^ i64::MIN) as u64, u64::from(key.tag), name_order(entry)]
 }
 
 /// Names in alphabetical order as far as their first bytes decide, and by hash beyond.

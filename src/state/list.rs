@@ -20,10 +20,10 @@ pub struct ListState<T, C = Native> {
 
 /// Consecutive entries, and how many full pages come before them.
 #[derive(Clone)]
-struct Run<E> {
-    pages_before: u32,
-    page_length: u32,
-    entries: Vec<E>,
+pub(crate) struct Run<E> {
+    pub pages_before: u32,
+    pub page_length: u32,
+    pub entries: Vec<E>,
 }
 
 impl<E> Run<E> {

@@ -7,7 +7,7 @@ use super::frame::{Element, put_frame, put_time, take_frame, take_number, take_t
 use crate::Result;
 
 /// Replaces `out` with bytes that sort as ranks do.
-pub(super) fn put_rank(out: &mut Vec<u8>, rank: Rank) {
+pub(crate) fn put_rank(out: &mut Vec<u8>, rank: Rank) {
     out.clear();
     put_time(out, rank.time);
     for word in rank.tie.into_iter().chain([rank.serial]) {
@@ -15,14 +15,14 @@ pub(super) fn put_rank(out: &mut Vec<u8>, rank: Rank) {
     }
 }
 
-pub(super) fn take_rank(mut key: &[u8]) -> Result<Rank> {
+pub(crate) fn take_rank(mut key: &[u8]) -> Result<Rank> {
     let time = take_time(&mut key)?;
     let tie = [take_word(&mut key)?, take_word(&mut key)?, take_word(&mut key)?];
     Ok(Rank { time, tie, serial: take_word(&mut key)? })
 }
 
 /// The header has each entry's own part, after the step in time and the rest of its rank.
-pub(super) fn encode_run<'a, E: Element>(
+pub(crate) fn encode_run<'a, E: Element>(
     mut run: impl Iterator<Item = (Rank, &'a E)> + Clone,
     out: &mut Vec<u8>,
 ) -> Result<()> {
@@ -40,7 +40,7 @@ pub(super) fn encode_run<'a, E: Element>(
     run.try_for_each(|(_, item)| item.encode_value(out))
 }
 
-pub(super) fn decode_run<E: Element>(
+pub(crate) fn decode_run<E: Element>(
     mut rank: Rank,
     mut row: &[u8],
     mut each: impl FnMut(Rank, E),

@@ -44,7 +44,7 @@ pub(crate) struct Pending {
     pub floor: Time,
     /// Tells it from an earlier timer of its name and time, if one may have fired. Else 0.
     pub cause: u64,
-    queued: Time,
+    pub queued: Time,
 }
 
 pub(crate) struct Timers {

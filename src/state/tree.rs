@@ -14,7 +14,7 @@ use super::node::{Entries, Node, Root, child_for, search};
 use super::pages::{Pages, entries_per_page};
 use crate::Result;
 
-const MOST_CHILDREN: usize = 64;
+pub(crate) const MOST_CHILDREN: usize = 64;
 
 /// A node's page, or `None` for the root.
 type Place = Option<u64>;

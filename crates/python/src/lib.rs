@@ -10,6 +10,7 @@ mod python;
 mod rig;
 mod running;
 mod steps;
+mod stored;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,6 +32,8 @@ mod _native {
     use crate::running::{Control, Settings, Summary, assemble, parse_duration, run};
     #[pymodule_export]
     use crate::steps::{Builder, Reply};
+    #[pymodule_export]
+    use crate::stored::StoredState;
 
     /// Runs the `forebay` command, and gives its exit status.
     #[pyo3::pyfunction]

@@ -1,8 +1,11 @@
 //! The program's commands, and the arguments that they share.
 
 mod completions;
+mod savepoints;
+mod state;
 mod status;
 pub mod table;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +18,9 @@ type Entry = (fn() -> Command, fn(&ArgMatches) -> Result<()>);
 #[rustfmt::skip]
 const COMMANDS: &[Entry] = &[
     (status::command, status::run),
+    (state::command, state::run),
+    (savepoints::command, savepoints::run),
+    (verify::command, verify::run),
     (completions::command, completions::run),
 ];
 

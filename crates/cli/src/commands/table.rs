@@ -109,6 +109,11 @@ impl Lines {
         writeln!(self.0, "{text}").map_err(unwritable)
     }
 
+    /// The same for a part of a line.
+    pub fn text(&mut self, text: &str) -> Result<()> {
+        self.0.write_all(text.as_bytes()).map_err(unwritable)
+    }
+
     /// Writes a value as one line of JSON.
     pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
         self.line(plain_json(&serde_json::to_string(value)?))
