@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use forebay_value::format_duration;
-
 use super::board::{Phase, Reading};
 use super::figures::{Census, Figures, StepFigures};
+use super::outline::Named;
 use super::pulse::Stage;
+use crate::api::waiting::rough_duration;
+use crate::commit::catalog::StepKind;
 
-/// A round or a commit that lasts this long is called stuck.
+/// A round that lasts this long is called stuck, and a commit slow.
 pub(super) const STUCK_AFTER: Duration = Duration::from_secs(3);
+const COMMIT_STUCK_AFTER: Duration = Duration::from_secs(15);
 /// Workers that are occupied for less of their time keep up, and nothing is a bottleneck.
 const OCCUPIED: f64 = 0.6;
 
@@ -68,30 +70,38 @@ impl<'a> Span<'a> {
 }
 
 pub(super) fn judge(reading: &Reading) -> Option<Verdict> {
-    stuck(reading).or_else(|| slowest(reading))
+    long_commit(reading).or_else(|| long_round(reading)).or_else(|| slowest(reading))
 }
 
-fn stuck(reading: &Reading) -> Option<Verdict> {
-    let Reading { now, posted, .. } = reading;
-    let name = |step| Some(format!("step {:?}", posted.outline.as_ref()?.name(step)?));
-    let long = |time: Duration| {
-        (time >= STUCK_AFTER).then(|| format_duration(Duration::from_secs(time.as_secs())))
-    };
+fn named(reading: &Reading, step: u32) -> Option<String> {
+    Some(format!("step {:?}", reading.posted.outline.as_ref()?.name(step)?))
+}
+
+fn long_commit(reading: &Reading) -> Option<Verdict> {
+    let (commits, now) = (&reading.posted.commits, reading.now);
+    let lasted = |since| Some(now.since(since)).filter(|time| *time >= STUCK_AFTER);
+    let publishing = commits.publishing.and_then(|(sink, since)| {
+        Some((
+            Some(sink),
+            format!("{} has been publishing one commit", named(reading, sink)?),
+            lasted(since)?,
+        ))
+    });
+    let (step, what, time) = publishing.or_else(|| {
+        Some((None, "A commit has been under way".into(), lasted(commits.under_way_since?)?))
+    })?;
+    let is_stuck = time >= COMMIT_STUCK_AFTER || reading.standstill >= STUCK_AFTER;
+    Some(Verdict { is_stuck, step, sentence: format!("{what} for {}.", rough_duration(time)) })
+}
+
+fn long_round(reading: &Reading) -> Option<Verdict> {
     let verdict = |step, sentence| Some(Verdict { is_stuck: true, step, sentence });
-    if let Some((sink, since)) = posted.commits.publishing
-        && let Some((name, time)) = name(sink).zip(long(now.since(since)))
-    {
-        return verdict(Some(sink), format!("{name} has been publishing one commit for {time}."));
-    }
-    if let Some(time) = posted.commits.under_way_since.and_then(|since| long(now.since(since))) {
-        return verdict(None, format!("A commit has been under way for {time}."));
-    }
-    let time = long(reading.standstill)?;
+    let time = (reading.standstill >= STUCK_AFTER).then(|| rough_duration(reading.standstill))?;
     let Some(position) = reading.hindmost else {
         let cause = "the job opens its state, or waits for its other processes";
         return verdict(None, format!("Nothing was read for {time}: {cause}."));
     };
-    let (worker, step) = (position.worker, position.step.and_then(name));
+    let (worker, step) = (position.worker, position.step.and_then(|step| named(reading, step)));
     let cause = match (position.stage, step) {
         (Stage::Opening, Some(step)) => format!("{step} is still opening"),
         (Stage::Opening | Stage::Opened, _) => "the job is still opening".into(),
@@ -133,7 +143,11 @@ fn slowest(reading: &Reading) -> Option<Verdict> {
         ),
     ];
     let mut occupied = committing + spilling;
-    for step in steps {
+    // A source that gives nothing may spend its time in waiting for input.
+    let works = |step: &&Named| {
+        step.kind != StepKind::Source || span.rate(step.number, |it| it.taken) > 0.0
+    };
+    for step in steps.iter().filter(works) {
         let (name, number) = (format!("step {:?}", step.name), step.number);
         let (busy, holding) = (span.busy(number), span.step_share(number, |it| it.holding_back));
         occupied += busy.max(holding);

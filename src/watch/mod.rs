@@ -11,6 +11,7 @@ pub(crate) mod counters;
 mod figures;
 mod http;
 pub(crate) mod log;
+mod lookup;
 pub(crate) mod meter;
 mod metrics;
 mod outline;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::address::Address;
 use super::board::{Board, Phase};
 use super::http::{Request, Response, Status};
+use super::lookup::Lookups;
 use super::{metrics, view};
 use crate::Control;
 
@@ -22,11 +23,12 @@ pub(super) struct Routes {
     address: Address,
     board: Arc<Board>,
     control: Control,
+    lookups: Lookups,
 }
 
 impl Routes {
     pub fn new(address: Address, board: Arc<Board>, control: Control) -> Self {
-        Self { address, board, control }
+        Self { address, board, control, lookups: Lookups::default() }
     }
 
     pub fn answer(&self, request: &Request) -> Response {
@@ -47,6 +49,17 @@ impl Routes {
             "/view.json" => {
                 let view = view::render(&read(), self.control.waiting_for());
                 Response::ok("application/json", view.to_string())
+            }
+            "/key" => {
+                match (request.parameter("step"), request.parameter("key"), read().posted.state) {
+                    (Some(step), Some(key), Some(state)) => {
+                        self.lookups.answer(&state, &step, &key)
+                    }
+                    (Some(_), Some(_), None) => {
+                        Response::text(Status::Unavailable, "The job is starting.")
+                    }
+                    _ => Response::text(Status::BadRequest, "Ask for /key?step=STEP&key=KEY."),
+                }
             }
             path => match FILES.iter().find(|(name, ..)| *name == path) {
                 Some((_, media_type, text)) => Response::ok(media_type, *text),
