@@ -21,4 +21,5 @@ mod stored_format;
 mod time_order;
 mod timers;
 mod upgrades;
+mod watching;
 mod watermarks;
