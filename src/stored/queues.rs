@@ -42,9 +42,10 @@ pub(super) enum Form {
 impl Form {
     pub fn of(step: &StepEntry, state: &str) -> Self {
         // Outside calls have no other state, and keep their events as records.
-        match state == HELD_EVENTS {
-            true if step.kind == StepKind::Loop || step.states.len() > 1 => Self::Event,
-            false if step.has_keys() => Self::Wake,
+        let holds_events = step.kind == StepKind::Loop || step.states.len() > 1;
+        match state {
+            _ if step.has_keys() && state != HELD_EVENTS => Self::Wake,
+            _ if holds_events && state.starts_with('$') => Self::Event,
             _ => Self::Record,
         }
     }

@@ -128,7 +128,11 @@ fn check_kind(step: &StepRows, row: &[u8], state: &StateEntry, new: &Literal) ->
         _ => value_literal(layout, cell.bytes)?,
     };
     let is_tagged = |value: &Literal| {
-        value.shown().starts_with("{\"$") && !matches!(value, Literal::Map(_) | Literal::Float(_))
+        use Literal::{Bytes, Decimal, Labelled, Time, Unchecked, Uuid, Yson};
+        matches!(
+            value,
+            Bytes(_) | Decimal(_) | Labelled(..) | Time(_) | Unchecked(_) | Uuid(_) | Yson(_)
+        )
     };
     if is_tagged(&old) && !is_tagged(new) {
         return Err(bad(format_args!(

@@ -19,7 +19,7 @@ use crate::state::queue_row::{encode_run, put_rank};
 use crate::{Error, Result};
 
 /// A job loads its whole journal, so an edit adds little to it.
-const MOST_HELD: usize = 1 << 20;
+const MOST_HELD: usize = 512 << 10;
 
 pub(super) struct Writer {
     backing: Backing,

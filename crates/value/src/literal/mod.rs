@@ -65,6 +65,7 @@ impl Literal {
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         match self.fit(&crate::ShapeNode::Bytes, Role::Value) {
             Ok(Self::Bytes(bytes)) => Ok(bytes),
+            Ok(Self::Text(text)) => Ok(text.into()),
             Ok(other) => Err(Error::new(format_args!("{} is not bytes", other.shown()))),
             Err(error) => Err(error),
         }
