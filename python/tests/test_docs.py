@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, run, script
 
-PAGES = [ROOT / "README.md", ROOT / "docs" / "python.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "python.md", ROOT / "docs" / "state-tools.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

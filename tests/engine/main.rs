@@ -18,6 +18,7 @@ mod state;
 mod state_model;
 mod steps;
 mod stored_format;
+mod stored_state;
 mod time_order;
 mod timers;
 mod upgrades;

@@ -6,6 +6,7 @@ mod damage;
 mod decimals;
 mod heap;
 mod keys;
+mod literals;
 mod native;
 mod random;
 mod shapes;
