@@ -74,12 +74,12 @@ impl Job {
         StandardOutput(())
     }
 
-    /// The path given as `--input`, unless that is a URL.
+    /// The path or `s3://` URL given as `--input`, unless that is another URL.
     pub fn input_path(&self) -> Option<&Path> {
         self.shared.settings.input.as_deref()
     }
 
-    /// The folder given as `--output`, unless that is a URL.
+    /// The folder or `s3://` URL given as `--output`, unless that is another URL.
     pub fn output_path(&self) -> Option<&Path> {
         self.shared.settings.output.as_deref()
     }

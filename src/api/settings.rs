@@ -320,8 +320,9 @@ impl Settings {
     }
 }
 
+/// An `s3://` URL counts as a path: it names files, and holds no secret.
 pub(crate) fn path_or_url(place: PathBuf) -> (Option<PathBuf>, Option<String>) {
-    match place.to_str().filter(|text| scheme_of(text).is_some()) {
+    match place.to_str().filter(|text| scheme_of(text).is_some_and(|scheme| scheme != "s3")) {
         Some(url) => (None, Some(url.into())),
         None => (Some(place), None),
     }

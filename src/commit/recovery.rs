@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use forebay_store::Objects;
+use forebay_store::{Objects, is_s3};
 use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Branch, COMMITS, JOURNAL, Manifest, SAVEPOINTS, commit_name, damaged};
 use crate::runtime::environment::Environment;
+use crate::runtime::location;
 use crate::state::key::GROUPS;
 use crate::{Error, Result, Settings};
 
@@ -58,11 +59,12 @@ pub(crate) fn recover(
         )));
     }
     let here = environment.canonical(home);
-    if manifest
-        .home
-        .as_ref()
-        .is_some_and(|there| *there != here && holds_job(there, manifest.job, environment))
-    {
+    let lives_on = |there: &str| match is_s3(Path::new(there)) && !is_s3(home) {
+        // This run was given no server to ask, and two jobs with one identity would be the worse.
+        true => true,
+        false => holds_job(there, manifest.job, settings, environment),
+    };
+    if manifest.home.as_deref().is_some_and(|there| there != here && lives_on(there)) {
         // The original lives on, and its output and unpublished parts are its own.
         let from = manifest.output_until();
         manifest.branch = Some(Branch { from, copied: true });
@@ -165,9 +167,9 @@ pub(crate) fn list_epochs(objects: &Objects) -> Result<Vec<u64>> {
     Ok(names.iter().filter_map(|name| name.rsplit('/').next()?.parse().ok()).collect())
 }
 
-fn holds_job(folder: &str, job: u64, environment: &Environment) -> bool {
+fn holds_job(folder: &str, job: u64, settings: &Settings, environment: &Environment) -> bool {
     let read = || -> Option<Manifest> {
-        let objects = Objects::folder(environment.disk.clone(), Path::new(folder)).ok()?;
+        let objects = location::objects(settings, environment, Path::new(folder)).ok()?;
         // A running original deletes old commits, so the first try may lose a race.
         (0..3).find_map(|_| {
             Manifest::read(&objects, &commit_name(*list_epochs(&objects).ok()?.last()?)).ok()

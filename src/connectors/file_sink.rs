@@ -11,6 +11,7 @@ use super::output_folder::{OutputFolder, Takeover};
 use super::render::Render;
 use super::sink::SyncTask;
 use crate::runtime::shared::Shared;
+use crate::steps::write::LARGEST_PART;
 use crate::{
     Data, Error, ExistingOutput, Guarantee, Id, PartId, Result, Sink, SinkContext, SinkWriter,
 };
@@ -19,10 +20,11 @@ const WRITE_BYTES: usize = 256 << 10;
 /// As Spark has it. That leaves 20 digits before the point.
 const DECIMAL_SCALE: u32 = 18;
 const LARGEST_DECIMAL_SCALE: u32 = 28;
-/// Parquet gains from large files, so its rows are held this many times longer than other parts.
+/// Parquet and S3 gain from large files, so their rows are held this many times longer than other parts.
 const HELD_FACTOR: usize = 4;
 
-/// Writes files named `part-*` to a folder, exactly once. A file appears whole, and never changes.
+/// Writes files named `part-*` to a folder or an `s3://` prefix, exactly once. A file appears
+/// whole, and never changes.
 pub struct FileSink<T> {
     path: PathBuf,
     extension: &'static str,
@@ -84,7 +86,7 @@ impl<T: Data> FileSink<T> {
         Self { path, extension, render, decimal_scale: None, existing: None, checked: None }
     }
 
-    fn folder(&self, context: &SinkContext) -> OutputFolder {
+    fn folder(&self, context: &SinkContext) -> Result<OutputFolder> {
         OutputFolder::new(&self.path, context, self.existing.unwrap_or(context.existing_output()))
     }
 
@@ -121,17 +123,18 @@ impl<T: Data> Sink<T> for FileSink<T> {
             )));
         }
         Ok(FileWriter {
-            folder: self.folder(context),
+            folder: self.folder(context)?,
             render: (self.render)(&context.shape, scale.unwrap_or(DECIMAL_SCALE)),
             buffer: Vec::new(),
             file: None,
+            unsent: 0,
             sync: None,
             count: 0,
         })
     }
 
     fn check(&mut self, context: &SinkContext) -> Result<()> {
-        let folder = self.folder(context);
+        let folder = self.folder(context)?;
         let takeover = folder.check()?;
         self.checked = Some((folder, takeover));
         Ok(())
@@ -164,6 +167,8 @@ pub struct FileWriter<T> {
     render: Render<T>,
     buffer: Vec<u8>,
     file: Option<Box<dyn DiskWriter>>,
+    /// The bytes of the file that are held in memory.
+    unsent: usize,
     sync: Option<SyncTask>,
     count: u64,
 }
@@ -172,13 +177,12 @@ impl<T> FileWriter<T> {
     fn flush(&mut self) -> std::io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(
-                self.folder
-                    .disk
-                    .create(&self.folder.staged_path(&self.folder.staged_name(self.count)))?,
-            ),
+            none => none.insert(self.folder.stage(&self.folder.staged_name(self.count))?),
         };
         file.write_all(&self.buffer)?;
+        if self.folder.files.holds_writes() {
+            self.unsent += self.buffer.len();
+        }
         self.buffer.clear();
         Ok(())
     }
@@ -197,24 +201,28 @@ impl<T: Data> SinkWriter<T> for FileWriter<T> {
     }
 
     fn seal(&mut self) -> Result<Option<StagedFile>> {
+        // A part that is sealed for its size must not wait in memory for the end of its epoch.
+        let is_due = self.folder.files.holds_writes() && self.held_bytes() >= LARGEST_PART;
         self.render.end_file(&mut self.buffer)?;
         if !self.buffer.is_empty() {
             self.flush().map_err(|error| self.folder.failed(error))?;
         }
         let Some(mut file) = self.file.take() else { return Ok(None) };
         let (folder, staged) = (self.folder.clone(), self.folder.staged_name(self.count));
-        let sync = move || {
-            file.sync()
-                .and_then(|()| folder.disk.sync_dir(&folder.path))
-                .map_err(|error| folder.failed(error))
+        let mut sync = move || {
+            file.sync().and_then(|()| folder.files.sync("")).map_err(|error| folder.failed(error))
         };
-        self.sync = Some(Box::new(sync));
+        match is_due {
+            true => self.folder.context.shared.environment.clock.off(&mut sync)?,
+            false => self.sync = Some(Box::new(sync)),
+        }
+        self.unsent = 0;
         self.count += 1;
         Ok(Some(StagedFile { staged }))
     }
 
     fn held_bytes(&self) -> usize {
-        self.render.held_bytes() / HELD_FACTOR
+        (self.render.held_bytes() + self.unsent) / HELD_FACTOR
     }
 
     fn take_sync(&mut self) -> Option<SyncTask> {

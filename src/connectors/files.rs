@@ -2,17 +2,26 @@
 
 use std::marker::PhantomData;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use forebay_files::{BadRecord, Chunk, Cut, FileSet, Format, Input, ReadOptions, Unpacker};
+use forebay_files::{
+    BadRecord, Chunk, Cut, FileSet, Format, Input, Positions, ReadOptions, Unpacker,
+};
 
 use super::feed::{BoxedFeed, Change, Feed, Readable, Take, Unpack, Unreadable};
+use super::s3_input::S3Input;
 use super::source::stored_positions;
+use crate::runtime::environment::has_elapsed;
+use crate::runtime::location::s3_prefix;
 use crate::runtime::step::Step;
-use crate::{AtEnd, Data, Error, Records, Result};
+use crate::{AtEnd, Data, Error, Records, Result, Time};
 
 /// A guess at a record's size, until some have been seen.
 const FIRST_RECORD_BYTES: usize = 100;
 const LARGEST_CHUNK: usize = 512 << 10;
+/// Each listing is paid for, and holds up its round.
+const LIST_S3_EVERY: Duration = Duration::from_secs(2);
 
 /// Reads CSV, TSV, JSON Lines, Parquet, YSON or, if `T` is `String`, text lines. Each file is a
 /// partition.
@@ -29,7 +38,8 @@ pub struct Files<T> {
 }
 
 impl<T> Files<T> {
-    /// A file, every file under a folder, or standard input if the path is `-`.
+    /// A file, every file under a folder, or standard input if the path is `-`. An `s3://` URL
+    /// names an object or a prefix.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         Self::of(if path == Path::new("-") { Input::Stdin } else { Input::Path(path.into()) })
@@ -128,13 +138,20 @@ impl<T> Files<T> {
 
 impl<T: Data> Readable<T> for Files<T> {
     fn into_feed(self) -> BoxedFeed<T> {
-        BoxedFeed(Box::new(FileFeed { files: self, record_bytes: FIRST_RECORD_BYTES }))
+        BoxedFeed(Box::new(FileFeed {
+            files: self,
+            record_bytes: FIRST_RECORD_BYTES,
+            follows_s3: false,
+            scanned_at: None,
+        }))
     }
 }
 
 struct FileFeed<T> {
     files: Files<T>,
     record_bytes: usize,
+    follows_s3: bool,
+    scanned_at: Option<Time>,
 }
 
 impl<T: Data> FileFeed<T> {
@@ -178,15 +195,27 @@ impl<T: Data> Feed<T> for FileFeed<T> {
         step: &Step,
     ) -> Result<()> {
         let options = ReadOptions { growing: at_end != AtEnd::Finish, ..self.options(step)? };
-        let positions = positions.map(stored_positions).transpose()?;
-        self.files.set = Some(
-            FileSet::open(self.files.input.clone(), options, positions).map_err(Error::input)?,
-        );
+        let positions: Option<Positions> = positions.map(stored_positions).transpose()?;
+        let mut input = self.files.input.clone();
+        if let Input::Path(path) = &input
+            && let Some(url) = s3_prefix(&step.shared.environment, path)?
+        {
+            self.follows_s3 = at_end == AtEnd::Follow;
+            let may_be_empty =
+                self.follows_s3 || positions.as_ref().is_some_and(Positions::has_seen_files);
+            input = Input::Remote(Arc::new(S3Input::open(url, may_be_empty, &step.shared)?));
+        }
+        self.files.set = Some(FileSet::open(input, options, positions).map_err(Error::input)?);
         Ok(())
     }
 
-    fn scan(&mut self, _: &Step) -> Result<Vec<Change>> {
+    fn scan(&mut self, step: &Step) -> Result<Vec<Change>> {
+        let clock = &step.shared.environment.clock;
+        if self.scanned_at.is_some_and(|at| !has_elapsed(at, LIST_S3_EVERY, clock.now())) {
+            return Ok(Vec::new());
+        }
         let changes = self.files.set()?.scan().map_err(Error::input)?;
+        self.scanned_at = self.follows_s3.then(|| clock.now());
         let translate = |change| match change {
             forebay_files::Change::Ready { file, name } => Change::Ready { partition: file, name },
             forebay_files::Change::Gone { file } => Change::Gone { partition: file },

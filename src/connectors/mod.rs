@@ -12,9 +12,11 @@ pub mod kafka;
 #[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
 pub(crate) mod marker;
 pub(crate) mod memory;
+mod output_files;
 mod output_folder;
 mod refusal;
 mod render;
+mod s3_input;
 pub(crate) mod sink;
 pub(crate) mod source;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]

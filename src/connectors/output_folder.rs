@@ -2,20 +2,23 @@
 //!
 //! A part is staged under a hidden name beside the published ones, since only a rename within one
 //! folder is sure to survive a power cut whole.
+//!
+//! A run that was frozen may wake after another has taken over. It can only publish parts that it
+//! had committed, and the marker is only ever changed from what its writer has just read.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use forebay_store::Disk;
+use forebay_store::{DiskWriter, Fetched};
 use serde::{Deserialize, Serialize};
 
+use super::output_files::OutputFiles;
 use super::sink::{PartId, SinkContext};
 use crate::{Error, ExistingOutput, Result};
 
 /// Hidden, so that no pattern for results matches what is in it.
 const PRIVATE: &str = ".forebay";
-const MARKER: &str = "marker.json";
+const MARKER: &str = ".forebay/marker.json";
 const STAGED: &str = ".staged";
 const PART: &str = "part-";
 
@@ -29,37 +32,36 @@ struct Marker {
     replaced: Vec<(u64, u64)>,
 }
 
+impl Marker {
+    /// One that cannot be read belongs to no job, so the folder counts as another's.
+    fn of(file: &Fetched) -> Self {
+        serde_json::from_slice(&file.bytes).unwrap_or(Self { epoch: u64::MAX, ..Self::default() })
+    }
+}
+
 /// What a run changes in the folder as it starts. It is decided before the run's opening commit,
 /// so it never touches the files of a writer that has taken over since.
 pub(super) struct Takeover {
     found: Option<Marker>,
     marker: Marker,
     /// Published parts to delete.
-    replaced: Vec<PathBuf>,
+    replaced: Vec<String>,
     /// What earlier runs staged. All that is still there once their commits are published goes.
-    leftovers: Vec<PathBuf>,
+    leftovers: Vec<String>,
 }
 
 #[derive(Clone)]
 pub(super) struct OutputFolder {
     pub path: PathBuf,
-    pub disk: Arc<dyn Disk>,
-    context: SinkContext,
+    pub files: OutputFiles,
+    pub context: SinkContext,
     existing: ExistingOutput,
 }
 
 impl OutputFolder {
-    pub fn new(path: &Path, context: &SinkContext, existing: ExistingOutput) -> Self {
-        Self {
-            path: path.into(),
-            disk: context.shared.environment.disk.clone(),
-            context: context.clone(),
-            existing,
-        }
-    }
-
-    fn private(&self) -> PathBuf {
-        self.path.join(PRIVATE)
+    pub fn new(path: &Path, context: &SinkContext, existing: ExistingOutput) -> Result<Self> {
+        let files = OutputFiles::new(path, &context.shared.environment)?;
+        Ok(Self { path: path.into(), files, context: context.clone(), existing })
     }
 
     /// The name for a writer's `count`th file, which no other writer or run uses.
@@ -68,8 +70,8 @@ impl OutputFolder {
         format!("{:016x}-{step}-{worker}-{count}{STAGED}", shared.run)
     }
 
-    pub fn staged_path(&self, staged: &str) -> PathBuf {
-        self.path.join(format!("{PRIVATE}-{staged}"))
+    pub fn stage(&self, staged: &str) -> io::Result<Box<dyn DiskWriter>> {
+        self.files.create(&hidden(staged))
     }
 
     pub fn failed(&self, error: io::Error) -> Error {
@@ -80,32 +82,32 @@ impl OutputFolder {
     }
 
     fn marker(&self) -> Result<Option<Marker>> {
-        match self.disk.read(&self.private().join(MARKER)) {
-            // A marker that cannot be read belongs to no job, so the folder counts as another's.
-            Ok(bytes) => Ok(Some(
-                serde_json::from_slice(&bytes)
-                    .unwrap_or(Marker { epoch: u64::MAX, ..Marker::default() }),
-            )),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(self.failed(error)),
-        }
+        Ok(self.files.read(MARKER).map_err(|error| self.failed(error))?.as_ref().map(Marker::of))
     }
 
-    fn set_marker(&self, marker: &Marker) -> io::Result<()> {
-        let (private, temporary) = (
-            self.private(),
-            self.private().join(format!("{:016x}{STAGED}", self.context.shared.run)),
-        );
-        let mut file = self.disk.create(&temporary)?;
-        file.write_all(&serde_json::to_vec(marker)?)?;
-        file.sync()?;
-        self.disk.rename(&temporary, &private.join(MARKER))?;
-        self.disk.sync_dir(&private)
+    /// Says whether the marker was still as `found`.
+    fn swap_marker(&self, found: Option<&Fetched>, marker: &Marker) -> io::Result<bool> {
+        let temporary = format!("{PRIVATE}/{:016x}{STAGED}", self.context.shared.run);
+        let swapped = self.files.swap(MARKER, found, serde_json::to_vec(marker)?, &temporary)?;
+        self.files.sync(PRIVATE).map(|()| swapped)
+    }
+
+    /// Moves the marker on, unless another of this job's sinks has taken it to its `goal` already.
+    fn move_marker(&self, from: Option<&Marker>, to: &Marker, goal: &Marker) -> io::Result<()> {
+        let found = self.files.read(MARKER)?;
+        let now = found.as_ref().map(Marker::of);
+        if now.as_ref() == Some(goal)
+            || (now.as_ref() == from
+                && (from == Some(to) || self.swap_marker(found.as_ref(), to)?))
+        {
+            return Ok(());
+        }
+        Err(io::Error::other("another process has written to it since this one started"))
     }
 
     /// The published files, each with its epoch.
     fn parts(&self) -> Result<Vec<(String, u64)>> {
-        let entries = self.disk.list(&self.path).map_err(|error| self.failed(error))?;
+        let names = self.files.list(PART).map_err(|error| self.failed(error))?;
         let epoch = |name: &str| {
             name.strip_prefix(PART)?
                 .split_once('-')
@@ -114,10 +116,7 @@ impl OutputFolder {
                 .parse()
                 .ok()
         };
-        Ok(entries
-            .into_iter()
-            .filter_map(|entry| epoch(&entry.name).map(|epoch| (entry.name, epoch)))
-            .collect())
+        Ok(names.into_iter().filter_map(|name| epoch(&name).map(|epoch| (name, epoch))).collect())
     }
 
     /// Why the folder's content is not this state's own output, if it is not.
@@ -179,33 +178,38 @@ impl OutputFolder {
         }
         (marker.job, marker.generation) = (context.job(), context.generation());
         marker.epoch = marker.epoch.min(epoch);
-        let replaced = parts.into_iter().map(|(name, _)| self.path.join(name)).collect();
+        let replaced = parts.into_iter().map(|(name, _)| name).collect();
         Ok(Takeover { found, marker, replaced, leftovers })
     }
 
-    fn staged_files(&self) -> io::Result<Vec<PathBuf>> {
-        let mut staged = Vec::new();
-        for (folder, prefix) in [(self.path.clone(), PRIVATE), (self.private(), "")] {
-            let names = self.disk.list(&folder)?.into_iter().map(|entry| entry.name);
-            let names = names.filter(|name| name.starts_with(prefix) && name.ends_with(STAGED));
-            staged.extend(names.map(|name| folder.join(name)));
-        }
-        Ok(staged)
+    fn staged_files(&self) -> io::Result<Vec<String>> {
+        let mut names = self.files.list(&hidden(""))?;
+        names.extend(self.files.list(&format!("{PRIVATE}/"))?);
+        names.retain(|name| name.ends_with(STAGED));
+        Ok(names)
     }
 
     /// Makes the folder this state's own.
-    pub fn claim(&self, Takeover { found, marker, replaced, .. }: &Takeover) -> io::Result<()> {
+    pub fn claim(
+        &self,
+        Takeover { found, marker, replaced, leftovers }: &Takeover,
+    ) -> io::Result<()> {
         let own = found.as_ref().filter(|found| found.job == marker.job);
-        self.disk.create_dir_all(&self.private())?;
-        if let Some(own) = own.filter(|own| own.replaced != marker.replaced) {
-            // The gap is on record before any of it opens.
-            self.set_marker(&Marker { replaced: marker.replaced.clone(), ..*own })?;
+        self.files.prepare(PRIVATE)?;
+        // A frozen run may be about to make one of these the marker.
+        let mut markers = leftovers.iter().filter(|name| name.contains('/'));
+        markers.try_for_each(|name| self.files.remove(name))?;
+        // The gap is on record before any of it opens.
+        let noted = own.map(|own| Marker { replaced: marker.replaced.clone(), ..*own });
+        let noted = noted.or_else(|| found.clone());
+        if let Some(noted) = noted.as_ref().filter(|_| noted != *found || !replaced.is_empty()) {
+            self.move_marker(found.as_ref(), noted, marker)?;
         }
-        replaced.iter().try_for_each(|part| self.remove(part))?;
+        replaced.iter().try_for_each(|part| self.files.remove(part))?;
         // A killed run may have left either folder unsynced, and this run acts on what it sees.
-        self.disk.sync_dir(&self.path)?;
+        self.files.sync("")?;
         if found.as_ref() == Some(marker) {
-            return self.disk.sync_dir(&self.private());
+            return self.files.sync(PRIVATE);
         }
         let SinkContext { shared, step, .. } = &self.context;
         let earlier = shared.start.manifest.steps.get(step).map_or(0, |step| step.tally.written);
@@ -215,46 +219,47 @@ impl OutputFolder {
                 self.path.display()
             ));
         }
-        self.set_marker(marker)
+        self.move_marker(noted.as_ref(), marker, marker)
     }
 
     pub fn publish(&self, id: PartId, staged: &str, extension: &str) -> Result<()> {
+        let (from, to) = (hidden(staged), published_name(id, staged, extension));
+        let failed = |error| self.failed(error);
+        loop {
+            let found = self.files.read(MARKER).map_err(failed)?;
+            let marker = self.own_marker(found.as_ref())?;
+            if !self.files.exists(&from).map_err(failed)? {
+                // If it was published before a crash, the user may have moved it away since.
+                let published =
+                    marker.epoch >= id.epoch || self.files.exists(&to).map_err(failed)?;
+                return if published { Ok(()) } else { self.lost(id) };
+            }
+            if marker.epoch >= id.epoch
+                || self
+                    .swap_marker(found.as_ref(), &Marker { epoch: id.epoch, ..marker })
+                    .map_err(failed)?
+            {
+                break;
+            }
+        }
+        self.files.rename(&from, &to).and_then(|()| self.files.sync("")).map_err(failed)
+    }
+
+    fn own_marker(&self, found: Option<&Fetched>) -> Result<Marker> {
         let ours = |marker: &Marker| {
             (marker.job, marker.generation) == (self.context.job(), self.context.generation())
         };
-        let marker = self.marker()?.filter(ours).ok_or_else(|| {
+        found.map(Marker::of).filter(ours).ok_or_else(|| {
             Error::output(format_args!(
                 "{} was removed or taken over by another job while this one ran",
                 self.path.display()
             ))
-        })?;
-        let (from, to) = (self.staged_path(staged), self.published_path(id, staged, extension));
-        match self.disk.open(&from) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                // If it was published before a crash, the user may have moved it away since.
-                let published = marker.epoch >= id.epoch || self.disk.open(&to).is_ok();
-                return if published { Ok(()) } else { self.lost(id) };
-            }
-            opened => drop(opened.map_err(|error| self.failed(error))?),
-        }
-        let rename = || {
-            if marker.epoch < id.epoch {
-                self.set_marker(&Marker { epoch: id.epoch, ..marker })?;
-            }
-            self.disk.rename(&from, &to)?;
-            self.disk.sync_dir(&self.path)
-        };
-        rename().map_err(|error| self.failed(error))
-    }
-
-    fn published_path(&self, id: PartId, staged: &str, extension: &str) -> PathBuf {
-        let name = staged.trim_end_matches(STAGED);
-        self.path.join(format!("{PART}{:010}-{name}.{extension}", id.epoch))
+        })
     }
 
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub fn withdraw(&self, id: PartId, staged: &str, extension: &str) -> io::Result<()> {
-        self.remove(&self.published_path(id, staged, extension))
+        self.files.remove(&published_name(id, staged, extension))
     }
 
     fn lost(&self, id: PartId) -> Result<()> {
@@ -273,13 +278,14 @@ impl OutputFolder {
     }
 
     pub fn discard_leftovers(&self, takeover: &Takeover) -> io::Result<()> {
-        takeover.leftovers.iter().try_for_each(|file| self.remove(file))
+        takeover.leftovers.iter().try_for_each(|file| self.files.remove(file))
     }
+}
 
-    fn remove(&self, file: &Path) -> io::Result<()> {
-        match self.disk.remove(file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
-    }
+fn hidden(staged: &str) -> String {
+    format!("{PRIVATE}-{staged}")
+}
+
+fn published_name(id: PartId, staged: &str, extension: &str) -> String {
+    format!("{PART}{:010}-{}.{extension}", id.epoch, staged.trim_end_matches(STAGED))
 }

@@ -46,20 +46,21 @@ impl SinkContext {
     /// Removes what was set aside by a try at this part whose transaction was never committed.
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub(crate) fn withdraw_refusals(&self, part: PartId) -> Result<()> {
-        let (folder, staged) = self.refusals_of(part);
+        let (folder, staged) = self.refusals_of(part)?;
         folder.withdraw(part, &staged, "jsonl").map_err(|error| folder.failed(error))
     }
 
-    fn refusals_of(&self, part: PartId) -> (OutputFolder, String) {
+    fn refusals_of(&self, part: PartId) -> Result<(OutputFolder, String)> {
         let path = aside_folder(&self.shared).join(&REJECTED[1..]);
-        let staged = format!("refused-{}-{}.staged", self.step, part.number);
-        (OutputFolder::new(&path, self, self.existing_output()), staged)
+        // With the epoch, so that a frozen run which wakes cannot overwrite a later commit's rows.
+        let staged = format!("refused-{}-{}-{}.staged", part.epoch, self.step, part.number);
+        Ok((OutputFolder::new(&path, self, self.existing_output())?, staged))
     }
 
     fn set_aside(&self, part: PartId, lines: &[String]) -> Result<()> {
-        let (folder, staged) = self.refusals_of(part);
+        let (folder, staged) = self.refusals_of(part)?;
         let stage = || {
-            let mut file = folder.disk.create(&folder.staged_path(&staged))?;
+            let mut file = folder.stage(&staged)?;
             file.write_all(lines.concat().as_bytes())?;
             file.sync()
         };

@@ -89,7 +89,7 @@ fn read_url<T: Data>(url: &str, _settings: &Settings) -> Result<BoxedFeed<T>> {
         #[cfg(not(feature = "kafka"))]
         "kafka" => Err(not_built("--input", "kafka")),
         other => Err(Error::usage(format_args!(
-            "--input: there is no source for {other}:// URLs. Pass a file, a folder or a kafka:// URL"
+            "--input: there is no source for {other}:// URLs. Pass a file, a folder, or an s3:// or kafka:// URL"
         ))),
     }
 }
@@ -180,7 +180,7 @@ fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
 
         other => Err(Error::usage(format_args!(
             "--output: there is no sink for {other}:// URLs. \
-             Pass a folder, or a kafka://, postgres://, sqlite:// or https:// URL"
+             Pass a folder, or an s3://, kafka://, postgres://, sqlite:// or https:// URL"
         ))),
     }
 }

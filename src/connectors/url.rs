@@ -10,7 +10,7 @@ pub(crate) fn scheme_of(text: &str) -> Option<&str> {
 
 /// Whether this was meant as a URL, and is none. Taken as a path, it would show its password.
 pub(crate) fn is_garbled_url(text: &str) -> bool {
-    let schemes = ["kafka:", "postgres:", "postgresql:", "http:", "https:"];
+    let schemes = ["kafka:", "postgres:", "postgresql:", "http:", "https:", "s3:"];
     scheme_of(text).is_none()
         && (text.contains("://") || schemes.iter().any(|scheme| text.starts_with(scheme)))
 }

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use forebay_store::{Disk, OsDisk};
+use forebay_store::{Disk, OsDisk, S3, is_s3};
 use forebay_value::{Time, hash_key};
 
 #[derive(Clone)]
 pub(crate) struct Environment {
     pub disk: Arc<dyn Disk>,
+    pub s3: S3,
     pub clock: Clock,
     /// With a seed, nothing runs in the background and workers take turns.
     pub seed: Option<u64>,
@@ -21,11 +22,17 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub fn real() -> Self {
-        Self { disk: Arc::new(OsDisk), clock: Clock::System, seed: None, draws: Arc::default() }
+        Self {
+            disk: Arc::new(OsDisk),
+            s3: S3::default(),
+            clock: Clock::System,
+            seed: None,
+            draws: Arc::default(),
+        }
     }
 
     pub fn simulated(disk: Arc<dyn Disk>, clock: Clock, seed: u64) -> Self {
-        Self { disk, clock, seed: Some(seed), draws: Arc::default() }
+        Self { disk, s3: S3::default(), clock, seed: Some(seed), draws: Arc::default() }
     }
 
     pub fn random(&self) -> u64 {
@@ -38,6 +45,11 @@ impl Environment {
 
     /// One spelling for each folder.
     pub fn canonical(&self, folder: &Path) -> String {
+        if is_s3(folder)
+            && let Ok(prefix) = self.s3.at(folder)
+        {
+            return prefix.to_string();
+        }
         let real = self.seed.is_none().then(|| folder.canonicalize().ok()).flatten();
         real.as_deref().unwrap_or(folder).to_string_lossy().into_owned()
     }

@@ -2,19 +2,42 @@
 
 use std::path::{Path, PathBuf};
 
-use forebay_store::Objects;
+use forebay_store::{Objects, Prefix, is_s3};
 
 use super::environment::Environment;
 use super::shared::Outset;
 use crate::commit::recovery::recover;
+use crate::connectors::url::scheme_of;
 use crate::{Error, Result, Settings};
 
+/// It writes nothing at the place, and asks nothing of a server.
 pub(crate) fn objects(
-    _settings: &Settings,
+    settings: &Settings,
     environment: &Environment,
     place: &Path,
 ) -> Result<Objects> {
-    Objects::folder(environment.disk.clone(), place).map_err(Error::state)
+    let disk = environment.disk.clone();
+    match s3_prefix(environment, place)? {
+        Some(prefix) => Objects::s3(prefix, settings.cache.as_deref()),
+        None if settings.hosts.is_some() => {
+            Ok(Objects::shared_folder(disk, place, environment.random()))
+        }
+        None => Objects::folder(disk, place),
+    }
+    .map_err(Error::state)
+}
+
+/// Nothing for a path. Any other URL is refused, or it would become the name of a local folder.
+pub(crate) fn s3_prefix(environment: &Environment, place: &Path) -> Result<Option<Prefix>> {
+    if is_s3(place) {
+        return environment.s3.at(place).map(Some).map_err(Error::usage);
+    }
+    match place.to_str().and_then(scheme_of) {
+        None => Ok(None),
+        Some(scheme) => Err(Error::usage(format_args!(
+            "files cannot be kept at {scheme}:// URLs. Pass a path or an s3:// URL"
+        ))),
+    }
 }
 
 pub(crate) type FolderLock = Box<dyn Send + Sync>;
@@ -24,17 +47,37 @@ pub(crate) fn take_folder(
     environment: &Environment,
     folder: PathBuf,
 ) -> Result<(Outset, FolderLock)> {
-    let unusable =
-        |error| Error::state(format_args!("cannot keep state in {}: {error}", folder.display()));
-    environment.disk.create_dir_all(&folder).map_err(unusable)?;
-    let folder_lock = environment.disk.lock(&folder.join("lock")).map_err(unusable)?;
-    let folder_lock = folder_lock.ok_or_else(|| {
-        Error::state(format_args!(
-            "{} is in use by another process. Stop that one, or pass another --state",
-            folder.display()
-        ))
-    })?;
+    let folder_lock: FolderLock = match s3_prefix(environment, &folder)? {
+        Some(prefix) => {
+            prefix.require_conditional_writes().map_err(|error| unusable(&folder, &error))?;
+            Box::new(())
+        }
+        None => lock_folder(settings, environment, &folder)?,
+    };
     let objects = objects(settings, environment, &folder)?;
     let start = recover(&objects, &folder, settings, environment)?;
     Ok((Outset { start, run: environment.random(), folder }, folder_lock))
+}
+
+/// The lock only turns a second run away early. It is the commits that fence.
+fn lock_folder(
+    settings: &Settings,
+    environment: &Environment,
+    folder: &Path,
+) -> Result<FolderLock> {
+    let disk = &environment.disk;
+    let lock = disk.create_dir_all(folder).and_then(|()| disk.lock(&folder.join("lock")));
+    match lock.map_err(|error| unusable(folder, &error))? {
+        Some(lock) => Ok(lock),
+        // A frozen leader on another machine would hold it for ever.
+        None if settings.hosts.is_some() => Ok(Box::new(())),
+        None => Err(Error::state(format_args!(
+            "{} is in use by another process. Stop that one, or pass another --state",
+            folder.display()
+        ))),
+    }
+}
+
+fn unusable(folder: &Path, cause: &std::io::Error) -> Error {
+    Error::state(format_args!("cannot keep state in {}: {cause}", folder.display()))
 }

@@ -188,7 +188,8 @@ impl Shared {
 
     /// Stops the run. Of the failures in one round, the earliest in the input is reported.
     pub fn fail(&self, blame: Blame, error: Error) {
-        let blame = if error.is_echo() { (usize::MAX, 1) } else { blame };
+        let is_consequence = error.is_echo() || self.environment.s3.has_given_up();
+        let blame = if is_consequence { (usize::MAX, 1) } else { blame };
         if let Some(processes) = self.processes.as_ref().filter(|_| !error.is_echo()) {
             processes.report(blame, &error);
         }
@@ -202,6 +203,10 @@ impl Shared {
             *failure = Some((blame, error));
         }
         self.failed.store(true, Ordering::Release);
+        if self.processes.is_some() {
+            // A machine that is cut off from the others may be cut off from S3 too.
+            self.environment.s3.lose_patience();
+        }
     }
 
     pub fn has_failed(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::runtime::step::{Culprit, Step};
 use crate::{Data, Error, ErrorKind, Result};
 
 /// A writer that holds this much is sealed early, so that an epoch's output need not fit in memory.
-const LARGEST_PART: usize = 4 << 20;
+pub(crate) const LARGEST_PART: usize = 4 << 20;
 
 pub(crate) struct WriteNode<T, W> {
     step: Rc<Step>,

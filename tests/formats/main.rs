@@ -9,3 +9,5 @@ mod files;
 mod http;
 mod purchases;
 mod receiver;
+#[cfg(feature = "s3")]
+mod s3;

@@ -16,6 +16,7 @@ impl Error {
         let way_out = match cause.kind() {
             io::ErrorKind::NotFound => "Check the path",
             io::ErrorKind::PermissionDenied => "Grant access to it, or leave it out with --exclude",
+            io::ErrorKind::NotConnected => "Run the job again to resume",
             _ => "Replace it with a good copy, or leave it out with --exclude",
         };
         Self(format!("{name}: cannot be read: {cause}. {way_out}."))

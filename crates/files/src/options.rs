@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use crate::Error;
+use crate::{Error, Remote};
 
 /// Where records come from.
 #[derive(Clone, Debug)]
 pub enum Input {
     /// A file, a named pipe, or a folder with its subfolders. Hidden files are skipped.
     Path(PathBuf),
+    /// A file or a folder on a server.
+    Remote(Arc<dyn Remote>),
     /// Standard input.
     Stdin,
     /// Data bundled with the program.

@@ -25,6 +25,11 @@ impl Error {
         Self { message: message.into(), damage: true }
     }
 
+    /// A failure of S3, whose cause has its own way out.
+    pub(crate) fn remote(action: &str, url: &str, cause: &io::Error) -> Self {
+        Self::new(format!("cannot {action} {url}: {cause}"))
+    }
+
     pub(crate) fn io(action: &str, file: &str, cause: &io::Error) -> Self {
         use io::ErrorKind::*;
         let way_out = match cause.kind() {

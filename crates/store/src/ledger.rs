@@ -157,10 +157,15 @@ impl Ledger {
             let pinned = earlier_pins.any(|end| end.is_none_or(|end| life.born < end));
             life.checkpoints == 0 && !pinned
         });
-        let own = unneeded.filter(|(_, life)| life.born > 0);
-        let unneeded: Vec<_> = own.map(|(table, _)| table_object(&table)).collect();
+        let unneeded = Vec::from_iter(unneeded);
         drop(book);
-        unneeded.iter().try_for_each(|name| self.objects.discard(name).map(drop))
+        for (table, life) in unneeded {
+            match life.born {
+                0 => self.objects.forget(&table_object(&table)),
+                _ => self.objects.discard(&table_object(&table))?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -51,7 +51,7 @@ impl Legacy {
         let tables =
             self.tables.extract_if(.., |table, users| users.is_empty() && !in_use.contains(table));
         let mut unneeded = checkpoints.chain(tables.map(|(table, _)| table_object(&table)));
-        unneeded.try_for_each(|name| self.objects.discard(&name).map(drop))
+        unneeded.try_for_each(|name| self.objects.discard(&name))
     }
 
     fn count(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 //! SlateDB code is compiled into the engine.
 //!
 //! A [`Disk`] is the file system, real or simulated. [`Objects`] are whole files that appear
-//! atomically. A [`Store`] holds sorted rows in objects, with checkpoints.
+//! atomically, in a folder or on [`S3`]. A [`Store`] holds sorted rows in objects, with checkpoints.
 
 mod checkpoint;
 mod disk;
@@ -13,6 +13,7 @@ mod lsm;
 mod objects;
 mod read;
 mod rows;
+mod s3;
 mod scan;
 mod store;
 
@@ -24,5 +25,6 @@ pub use legacy::Legacy;
 pub use objects::Objects;
 pub use read::Snapshot;
 pub use rows::Rows;
+pub use s3::{Fetched, Listed, Pieces, Prefix, Requests, S3, is_s3};
 pub use scan::Scan;
 pub use store::{PendingCheckpoint, Store, StoreOptions};

@@ -4,6 +4,7 @@ use crate::ledger::Ledger;
 use crate::lsm::{Begun, Health, Lsm};
 use crate::{Checkpoint, Error, Objects, Rows, Scan};
 use parking_lot::Mutex;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 /// How a [`Store`] runs.
@@ -67,6 +68,10 @@ impl Store {
         options: StoreOptions,
     ) -> Result<Store, Error> {
         let covering = Some(Arc::new(Mutex::new(Progress::Done(Ok(from.clone())))));
+        // A frozen run may share this one's number, and on waking write or remove its checkpoints.
+        // So each counts its own from a random start, small enough for any JSON reader.
+        let random = || RandomState::new().hash_one(std::process::id()) >> 12;
+        let checkpoints = if options.seed.is_some() { 0 } else { random() };
         Ok(Self(Arc::new(Shared {
             objects: objects.clone(),
             from,
@@ -74,7 +79,7 @@ impl Store {
             health: Health::default(),
             ledger: Ledger::new(objects),
             lsm: Mutex::default(),
-            writing: Mutex::new(Writing { checkpoints: 0, covering }),
+            writing: Mutex::new(Writing { checkpoints, covering }),
             retaining: Mutex::default(),
         })))
     }

@@ -7,7 +7,6 @@ mod pipe;
 mod transcode;
 mod zstd;
 
-use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -18,6 +17,10 @@ pub(crate) use fingerprint::{EDGE, Fingerprint, Thoroughness};
 use pipe::Pipe;
 
 type Stream = Box<dyn Read + Send>;
+
+pub(crate) trait Seekable: Read + Seek + Send + 'static {}
+
+impl<T: Read + Seek + Send + 'static> Seekable for T {}
 
 /// How a request for more content ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +51,7 @@ pub(crate) struct Content {
 }
 
 enum Reader {
-    Plain(File),
+    Plain(Box<dyn Seekable>),
     Stream(Stream),
     Pipe(Pipe),
 }
@@ -72,13 +75,20 @@ impl Read for Metered {
 }
 
 impl Content {
-    pub fn of_file(mut file: File, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+    pub fn of_file(
+        mut file: impl Seekable,
+        encoding: Option<&'static Encoding>,
+    ) -> io::Result<Self> {
         let magic = read_magic(&mut file)?;
         file.rewind()?;
         if packing_of(&magic) != Packing::None || transcode::needed(&magic, encoding).is_some() {
             return Self::of_stream(Box::new(file), encoding);
         }
-        Ok(Self { reader: Reader::Plain(file), packing: Packing::None, meter: Arc::default() })
+        Ok(Self {
+            reader: Reader::Plain(Box::new(file)),
+            packing: Packing::None,
+            meter: Arc::default(),
+        })
     }
 
     pub fn of_stream(raw: Stream, encoding: Option<&'static Encoding>) -> io::Result<Self> {

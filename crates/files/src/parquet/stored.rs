@@ -8,6 +8,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
+use crate::remote::RemoteReader;
+
 /// Enough for a page's header.
 const READ_AHEAD: usize = 1024;
 
@@ -22,6 +24,7 @@ enum Origin {
     /// With the time at which it was last written when it was opened.
     File(Arc<Mutex<File>>, Option<SystemTime>),
     Bytes(&'static [u8]),
+    Remote(RemoteReader),
 }
 
 impl Stored {
@@ -33,6 +36,10 @@ impl Stored {
 
     pub fn of_bytes(bytes: &'static [u8]) -> Self {
         Self { origin: Origin::Bytes(bytes), length: bytes.len() as u64 }
+    }
+
+    pub fn of_remote(reader: RemoteReader) -> Self {
+        Self { length: reader.file.size, origin: Origin::Remote(reader) }
     }
 
     pub(super) fn is_rewritten(&self) -> io::Result<bool> {
@@ -63,6 +70,7 @@ impl Read for At {
             Origin::Bytes(bytes) => {
                 (&bytes[self.offset.min(self.stored.length) as usize..]).read(buffer)?
             }
+            Origin::Remote(reader) => reader.read_at(self.offset, buffer)?,
             Origin::File(file, _) => {
                 let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
                 file.seek(SeekFrom::Start(self.offset))?;

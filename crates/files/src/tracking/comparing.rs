@@ -24,7 +24,8 @@ fn examine<T>(
     look: impl FnOnce(&mut Content) -> io::Result<T>,
 ) -> Result<Option<T>, Error> {
     let found = file.open(rules)?.map(|mut content| look(&mut content));
-    found.transpose().map_err(|error| Error::unreadable(&file.name, &error))
+    let found = found.transpose().map_err(|error| Error::unreadable(&file.name, &error));
+    Ok(file.unless_gone(found)?.flatten())
 }
 
 pub(super) fn head(file: &Listed, rules: &Rules) -> Result<Option<(Vec<u8>, Supply)>, Error> {

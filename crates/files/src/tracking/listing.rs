@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use glob::{MatchOptions, Pattern};
@@ -12,8 +13,9 @@ use walkdir::WalkDir;
 
 use super::names;
 use crate::content::Content;
+use crate::remote::{Gone, RemoteReader};
 use crate::rules::Rules;
-use crate::{Error, Input};
+use crate::{Error, Input, Remote, RemoteFile};
 
 /// What the file system says of a file. It only tells when the content needs another look.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,6 +43,19 @@ impl Stamp {
         }
     }
 
+    /// Each version counts as another file, so that all that was read is checked against it.
+    fn of_remote(file: &RemoteFile) -> Self {
+        let seconds = file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let version = format!("{}/{}", file.tag, file.name);
+        Self {
+            size: file.size,
+            // A server's times are too coarse to tell two versions apart.
+            modified: (seconds, crc32fast::hash(file.tag.as_bytes())),
+            inode: xxhash_rust::xxh3::xxh3_64(version.as_bytes()) >> 11,
+            touched: 0,
+        }
+    }
+
     pub fn is_unwritten_since(&self, before: &Self) -> bool {
         (self.size, self.modified) == (before.size, before.modified)
     }
@@ -63,6 +78,7 @@ fn inode_of(_: &Metadata) -> (u64, u32) {
 enum Origin {
     Path(PathBuf),
     Bytes(&'static [u8]),
+    Remote(RemoteReader),
 }
 
 #[derive(Clone)]
@@ -82,6 +98,7 @@ impl Listed {
         use crate::parquet::Stored;
         let stored = match &self.origin {
             Origin::Bytes(bytes) => Ok(Some(Stored::of_bytes(bytes))),
+            Origin::Remote(reader) => Ok(Some(Stored::of_remote(reader.clone()))),
             Origin::Path(path) => {
                 self.open_file(path).and_then(|file| file.map(Stored::of_file).transpose())
             }
@@ -106,8 +123,18 @@ impl Listed {
             Origin::Path(path) => self.open_file(path).and_then(|file| {
                 file.map(|file| Content::of_file(file, rules.encoding)).transpose()
             }),
+            Origin::Remote(reader) => Content::of_file(reader.clone(), rules.encoding).map(Some),
         };
-        content.map_err(|error| Error::unreadable(&self.name, &error))
+        let content = content.map_err(|error| Error::unreadable(&self.name, &error));
+        Ok(self.unless_gone(content)?.flatten())
+    }
+
+    /// Nothing, in place of the failure of a read whose file left a server meanwhile.
+    pub fn unless_gone<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+        match (outcome, &self.origin) {
+            (Err(_), Origin::Remote(reader)) if reader.was_found_gone() => Ok(None),
+            (outcome, _) => outcome.map(Some),
+        }
     }
 }
 
@@ -116,12 +143,18 @@ pub(super) struct Lister {
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
     pub is_folder: bool,
+    gone: Gone,
 }
 
 impl Lister {
     pub fn new(input: Input, rules: &Rules) -> Result<Self, Error> {
         Ok(Self {
-            is_folder: matches!(&input, Input::Path(path) if path.is_dir()),
+            is_folder: match &input {
+                Input::Path(path) => path.is_dir(),
+                Input::Remote(remote) => remote.is_folder(),
+                _ => false,
+            },
+            gone: Gone::default(),
             include: patterns("--include", &rules.options.include)?,
             exclude: patterns("--exclude", &rules.options.exclude)?,
             input,
@@ -133,6 +166,7 @@ impl Lister {
         let mut files = match &self.input {
             Input::Path(root) if self.is_folder => self.walk(root, families, rules)?,
             Input::Path(path) => self.file_and_relatives(path, families)?,
+            Input::Remote(remote) => self.remote_files(remote, families, rules)?,
             Input::Bytes { name, bytes } => {
                 let stamp = Stamp {
                     size: bytes.len() as u64,
@@ -194,17 +228,7 @@ impl Lister {
                 continue;
             }
             let name = name_of(entry.path());
-            let is_included = matches_any(&self.include, &name);
-            if names::is_backup(&name) && !is_included {
-                if self.include.is_empty() {
-                    rules.notice(format!(
-                        "{name}: skipped as a backup. To read it, name it with --include."
-                    ));
-                }
-                continue;
-            }
-            let is_wanted = is_included || self.include.is_empty();
-            if is_wanted || families.contains(&names::family(&name)) {
+            if let Some(is_wanted) = self.wants(&name, families, rules) {
                 files.push(Listed {
                     name,
                     stamp: Stamp::of(&metadata),
@@ -214,6 +238,48 @@ impl Lister {
             }
         }
         Ok(files)
+    }
+
+    /// Whether a folder's file is wanted. Nothing, if it does not matter at all.
+    fn wants(&self, name: &str, families: &HashSet<String>, rules: &Rules) -> Option<bool> {
+        let is_included = matches_any(&self.include, name);
+        if names::is_backup(name) && !is_included {
+            if self.include.is_empty() {
+                rules.notice(format!(
+                    "{name}: skipped as a backup. To read it, name it with --include."
+                ));
+            }
+            return None;
+        }
+        let is_wanted = is_included || self.include.is_empty();
+        (is_wanted || families.contains(&names::family(name))).then_some(is_wanted)
+    }
+
+    fn remote_files(
+        &self,
+        remote: &Arc<dyn Remote>,
+        families: &HashSet<String>,
+        rules: &Rules,
+    ) -> Result<Vec<Listed>, Error> {
+        let files = remote.list();
+        let files = files
+            .map_err(|cause| Error::new(format_args!("{remote}: cannot be read: {cause}.")))?;
+        let is_left_out = |name: &str| {
+            let mut ends = name.match_indices('/').map(|(slash, _)| slash).chain([name.len()]);
+            name.split('/').any(|part| part.starts_with('.'))
+                || ends.any(|end| matches_any(&self.exclude, &name[..end]))
+        };
+        let listed = |file: RemoteFile| {
+            let is_wanted = match self.is_folder {
+                true if is_left_out(&file.name) => return None,
+                true => self.wants(&file.name, families, rules)?,
+                false => true,
+            };
+            let (name, stamp) = (file.name.clone(), Stamp::of_remote(&file));
+            let origin = Origin::Remote(RemoteReader::new(remote, file, &self.gone));
+            Some(Listed { name, stamp, is_wanted, origin })
+        };
+        Ok(files.into_iter().filter_map(listed).collect())
     }
 
     fn file_and_relatives(

@@ -191,12 +191,16 @@ impl FileSet {
         }
         let mut cutter = match self.open.take(file) {
             Some(cutter) => cutter,
-            None => match Reader::open(listed, entry, &self.rules)? {
+            None => match listed.unless_gone(Reader::open(listed, entry, &self.rules))?.flatten() {
                 Some(cutter) => cutter,
                 None => return Ok(None),
             },
         };
-        let step = cutter.cut(&mut entry.cursor, max_bytes)?;
+        let before = entry.cursor.clone();
+        let Some(step) = listed.unless_gone(cutter.cut(&mut entry.cursor, max_bytes))? else {
+            entry.cursor = before;
+            return Ok(None);
+        };
         entry.read_on_disk = cutter.read_on_disk(&entry.cursor);
         match step {
             Step::Columnar if cutter.is_packed() => return Err(parquet_needs_a_file(&entry.name)),

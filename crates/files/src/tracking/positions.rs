@@ -46,6 +46,11 @@ impl Entry {
 }
 
 impl Positions {
+    /// Whether the input has ever had a file.
+    pub fn has_seen_files(&self) -> bool {
+        self.next_file > 0
+    }
+
     pub(super) fn new<'a>(next_file: u32, entries: impl Iterator<Item = &'a Entry>) -> Self {
         let (mut layouts, mut indexes) = (Vec::new(), HashMap::new());
         let files = entries.map(|entry| {

@@ -64,8 +64,8 @@ impl Bridge {
         self.idle_records.store(0, Ordering::Relaxed);
         self.guarded(|| {
             self.ledger.born(table);
-            let mut parts = parts.iter().flatten().map(|part| &part[..]);
-            self.objects.put_slices(&table_object(table), &mut parts)?;
+            let parts = Vec::from_iter(parts.iter().flatten().cloned());
+            self.objects.put_shared(&table_object(table), &parts)?;
             Ok(stored())
         })
     }

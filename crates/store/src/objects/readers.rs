@@ -3,23 +3,25 @@
 use crate::{Disk, DiskReader, Error};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::{io::ErrorKind, ops::Range, path::Path, sync::Arc};
+use std::io::{self, ErrorKind};
+use std::{ops::Range, path::Path, sync::Arc};
 
 /// Well under the usual limit of 1,024 descriptors for a process.
 const MOST_OPEN: usize = 512;
 
 /// An open object.
 pub(crate) struct Reader {
-    file: Box<dyn DiskReader>,
-    place: String,
+    pub(super) file: Box<dyn DiskReader>,
+    pub(super) place: String,
     pub size: u64,
+    pub(super) failed: fn(&str, &str, &io::Error) -> Error,
 }
 
 impl Reader {
     pub(super) fn open(disk: &dyn Disk, path: &Path) -> Result<Self, Error> {
         let place = path.display().to_string();
         match disk.open(path).and_then(|file| Ok((file.size()?, file))) {
-            Ok((size, file)) => Ok(Self { file, place, size }),
+            Ok((size, file)) => Ok(Self { file, place, size, failed: Error::io }),
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 Err(Error::damaged(&place, "it is missing"))
             }
@@ -37,7 +39,7 @@ impl Reader {
         match self.file.read_at(range.start, buffer) {
             Ok(count) if count == buffer.len() => Ok(()),
             Ok(_) => Err(cut_short()),
-            Err(cause) => Err(Error::io("read", &self.place, &cause)),
+            Err(cause) => Err((self.failed)("read", &self.place, &cause)),
         }
     }
 
