@@ -7,11 +7,24 @@ import signal
 import socket
 import urllib.error
 import urllib.request
+import uuid
 from contextlib import ExitStack
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support import ROOT, eventually, example, in_rust, make_events, run, script, start, write_lines
+from support import (
+    ROOT,
+    eventually,
+    example,
+    in_rust,
+    make_events,
+    run,
+    s3_environment,
+    script,
+    service,
+    start,
+    write_lines,
+)
 from test_connectors import Topic
 from test_hosts import Hosts
 
@@ -59,10 +72,10 @@ def watched(tmp_path):
     """Starts a program with two workers, and gives it with its address."""
     with ExitStack() as stack:
 
-        def begin(source, *flags):
+        def begin(source, *flags, **options):
             standard = ["--http", 0, "--log", "json", "--workers", 2, "--at-end", "follow"]
             command = [*script(tmp_path, source), *standard, "--output", "out", *flags]
-            job = stack.enter_context(start(command, cwd=tmp_path))
+            job = stack.enter_context(start(command, cwd=tmp_path, **options))
             stack.callback(job.kill)
             return job, address_of(job)
 
@@ -133,6 +146,24 @@ def test_a_topics_lag_is_what_is_left_to_read(tmp_path, watched):
     (tmp_path / "hurry").touch()
     eventually(lambda: metric(url, "records_in_total", step="in") == 5000)
     assert metric(url, "source_lag_records", step="in") == 0
+
+
+def test_state_on_s3_has_its_requests_counted_and_its_keys_looked_up(tmp_path, watched):
+    write_lines(tmp_path / "in.jsonl", [{"user": "ann"}] * 5)
+    source = """
+        import forebay
+        job = forebay.Job()
+        rows = job.read("in", job.input(), dict(user=str)).key_by("user")
+        rows = rows.stateful_map("count", lambda key, row, n: n.set(n.get_or_default(0) + 1) or key)
+        rows.write("results", job.output())
+        job.main(input="in.jsonl", commit_every="100ms")
+    """
+    state, environment = f"s3://forebay/{uuid.uuid4().hex}", s3_environment(service("s3"))
+    _, url = watched(source, "--state", state, "--cache", "cache", env=environment)
+    eventually(lambda: '"state":5' in get(url + "key?step=count&key=ann")[1])
+    eventually(lambda: metric(url, "s3_requests_total", kind="put") >= 2)
+    assert metric(url, "s3_bytes_total", direction="sent") > 0
+    assert metric(url, "state_store_bytes") is None
 
 
 @pytest.mark.parametrize("program", [example, in_rust], ids=["python", "rust"])

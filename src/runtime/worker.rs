@@ -171,7 +171,7 @@ impl Worker {
             before: self.status,
             status: Status::default(),
         };
-        let mut took = Duration::ZERO;
+        let (began, mut took) = (self.shared.environment.clock.now(), Duration::ZERO);
         for (index, (step, node)) in self.nodes.iter_mut().enumerate() {
             self.at_node = index;
             took += self.meter.run((index, step), &mut **node, &mut round)?;
@@ -181,6 +181,9 @@ impl Worker {
         let sizes = self.weigh_caches();
         status.cramped = sizes.iter().sum::<usize>() > self.budget;
         self.confer(status)?;
+        if self.pace.is_some() && (self.status.active || self.status.busy) {
+            self.meter.add_working(began);
+        }
         if self.status.cramped {
             let spill = self.meter.begin(Stage::Spill);
             self.make_room(sizes)?;

@@ -13,7 +13,7 @@ use crate::commit::catalog::StepKind;
 /// A round that lasts this long is called stuck, and a commit slow.
 pub(super) const STUCK_AFTER: Duration = Duration::from_secs(3);
 const COMMIT_STUCK_AFTER: Duration = Duration::from_secs(15);
-/// Workers that are occupied for less of their time keep up, and nothing is a bottleneck.
+/// A job that is occupied for less of its time keeps up, and nothing is a bottleneck.
 const OCCUPIED: f64 = 0.6;
 
 pub(super) struct Verdict {
@@ -142,7 +142,7 @@ fn slowest(reading: &Reading) -> Option<Verdict> {
             ),
         ),
     ];
-    let mut occupied = committing + spilling;
+    let mut occupied = committing + spilling + span.share(|it| it.working);
     // A source that gives nothing may spend its time in waiting for input.
     let works = |step: &&Named| {
         step.kind != StepKind::Source || span.rate(step.number, |it| it.taken) > 0.0
@@ -150,7 +150,7 @@ fn slowest(reading: &Reading) -> Option<Verdict> {
     for step in steps.iter().filter(works) {
         let (name, number) = (format!("step {:?}", step.name), step.number);
         let (busy, holding) = (span.busy(number), span.step_share(number, |it| it.holding_back));
-        occupied += busy.max(holding);
+        occupied = occupied.max(holding);
         let mut suspect = |share, what: &str| {
             suspects.push((
                 share,

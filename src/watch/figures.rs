@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rejected::Rejected;
 use crate::runtime::round::earlier;
+use crate::runtime::shared::Shared;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct StepFigures {
@@ -27,13 +28,34 @@ pub(crate) struct StepFigures {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ProcessFigures {
-    pub bytes_sent: Option<u64>,
+    pub bytes_exchanged: Option<u64>,
+    /// In the order of [`S3_REQUESTS`].
+    pub s3_requests: [u64; S3_REQUESTS.len()],
+    pub s3_retries: u64,
+    /// Sent, and received.
+    pub s3_bytes: [u64; 2],
+}
+
+pub(super) const S3_REQUESTS: [&str; 6] = ["get", "head", "list", "put", "copy", "delete"];
+
+impl ProcessFigures {
+    pub fn of(shared: &Shared) -> Self {
+        let s3 = shared.environment.s3.requests();
+        Self {
+            bytes_exchanged: shared.processes.as_ref().map(|processes| processes.bytes_sent()),
+            s3_requests: [s3.gets, s3.heads, s3.lists, s3.puts, s3.copies, s3.deletes],
+            s3_retries: s3.retries,
+            s3_bytes: [s3.bytes_sent, s3.bytes_received],
+        }
+    }
 }
 
 /// One worker's.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Figures {
     pub steps: BTreeMap<u32, StepFigures>,
+    /// For worker 0: the length of the rounds in which any worker had something to do.
+    pub working: Duration,
     /// Time in cutting epochs, and in waiting for the commit before.
     pub committing: Duration,
     pub spilling: Duration,

@@ -118,6 +118,10 @@ impl Meter {
         }
     }
 
+    pub fn add_working(&mut self, began: Time) {
+        self.figures.working += self.shared.environment.clock.now().since(began);
+    }
+
     /// Begins a spill or a commit, for which the sources wait.
     pub fn begin(&self, stage: Stage) -> (Stage, Time) {
         self.pulse.enter(stage, None);
@@ -163,9 +167,8 @@ impl Meter {
                 _ => {}
             }
         }
-        self.figures.process = self.shared.is_first_here(mesh.index).then(|| ProcessFigures {
-            bytes_sent: self.shared.processes.as_ref().map(|processes| processes.bytes_sent()),
-        });
+        self.figures.process =
+            self.shared.is_first_here(mesh.index).then(|| ProcessFigures::of(&self.shared));
         let mut parcels = vec![None; mesh.peers];
         parcels[0] = Some(self.figures.clone());
         self.figures.rejected.clear();

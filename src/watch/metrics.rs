@@ -7,7 +7,7 @@ use forebay_value::Time;
 
 use super::board::{Phase, Reading};
 use super::commits::{BOUNDS, Commits};
-use super::figures::Census;
+use super::figures::{Census, S3_REQUESTS};
 use super::outline::Named;
 use crate::commit::catalog::StepKind;
 
@@ -156,9 +156,21 @@ fn state(text: &mut Text, census: &Census, steps: &[Named], commits: &Commits) {
 
 fn processes(text: &mut Text, census: &Census) {
     let processes = census.workers.iter().filter_map(|worker| worker.process.as_ref());
-    let sent = processes.filter_map(|process| process.bytes_sent).reduce(u64::saturating_add);
+    let sent = processes.clone().filter_map(|it| it.bytes_exchanged).reduce(u64::saturating_add);
     text.family("exchanged_bytes_total", "Bytes that workers sent to those of other processes.")
         .value(sent.map(|bytes| bytes as f64));
+    text.family("s3_requests_total", "Requests to S3 for state, input and output.");
+    for (index, kind) in S3_REQUESTS.into_iter().enumerate() {
+        let count: u64 = processes.clone().map(|it| it.s3_requests[index]).sum();
+        text.sample("", &[("kind", kind)], count as f64);
+    }
+    text.family("s3_retries_total", "Requests to S3 that repeated one that had failed.")
+        .value(processes.clone().map(|it| it.s3_retries).sum::<u64>() as f64);
+    text.family("s3_bytes_total", "Bytes in the bodies of requests to S3, and of its answers.");
+    for (index, direction) in ["sent", "received"].into_iter().enumerate() {
+        let bytes: u64 = processes.clone().map(|it| it.s3_bytes[index]).sum();
+        text.sample("", &[("direction", direction)], bytes as f64);
+    }
 }
 
 /// `None` if the state is in no folder.

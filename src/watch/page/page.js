@@ -33,12 +33,12 @@ function showAnswer(view) {
   const { now, verdict, commit } = view;
   const state = verdict?.stuck ? "stuck" : view.phase;
   setState(state, state);
+  const took = commit?.seconds ? ` and took ${duration(commit.seconds)}` : "";
   const facts = [
     view.workers && plural(view.workers, "worker", "workers"),
     view.processes > 1 && `${view.processes} processes`,
     `up ${duration(Math.round((now - view.began) / 1000))}`,
-    !view.host && commit && `commit ${count(commit.epoch)}, ${duration(Math.max(0, now - commit.at) / 1000)} ago`,
-    commit?.seconds && `it took ${duration(commit.seconds)}`,
+    !view.host && commit && `commit ${count(commit.epoch)} was ${duration(Math.max(0, now - commit.at) / 1000)} ago${took}`,
   ];
   setText(byId("facts"), facts.filter(Boolean).join("  ·  "));
   byId("answer").className = verdict ? (verdict.stuck ? "stuck" : "slow") : "";
