@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
+import uuid
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -11,8 +12,15 @@ from decimal import Decimal
 import pytest
 from support import (
     at,
+    eventually,
+    published,
     run,
+    s3_environment,
+    script,
     seconds,
+    service,
+    start,
+    write_lines,
 )
 
 import forebay
@@ -175,3 +183,62 @@ def test_unfinished_outside_calls_survive_an_export(tmp_path):
     assert double(hangs=True) == []
     assert '"step":"call","state":"$events"' in export_and_import(tmp_path / "state")
     assert double(hangs=False) == [0, 2, 4, 6, 8]
+
+
+COUNTING = """
+    import forebay
+
+    def count(row, state, ctx):
+        state.set((state.get() or 0) + 1)
+        ctx.emit([row["key"], state.get()])
+
+    job = forebay.Job()
+    job.read("rows", job.input()).key_by("key").apply("count", count).write("out", job.output())
+    job.main(workers=2, commit_every=forebay.duration("50ms"))
+"""
+
+
+def test_on_s3_a_running_job_is_read_and_then_fenced_by_an_edit(tmp_path):
+    state, on_s3 = f"s3://forebay/{uuid.uuid4().hex}", {"env": s3_environment(service("s3"))}
+    rows = write_lines(tmp_path / "rows.jsonl", ({"key": n} for n in range(12_000)))
+    places = ["--input", rows, "--output", tmp_path / "out", "--state", state]
+    counting = [*script(tmp_path, COUNTING), *places]
+    run([*counting, "--at-end", "pause", "--memory", "1MiB"], **on_s3)
+    write_lines(rows, [{"key": 7}])
+    with start([*counting, "--at-end", "follow"], **on_s3) as job:
+        try:
+            eventually(lambda: [7, 2] in published(tmp_path / "out/out"))
+            got = command("state", "get", state, "count", 7, **on_s3).stdout
+            assert json.loads(got)["states"] == {"state": 2}
+            # The job may win the race for a commit's number, and then the edit changes nothing.
+            setting = [sys.executable, "-m", "forebay", "state", "set", state, "count", 8, 80]
+            eventually(lambda: start(setting, **on_s3).communicate()[0].startswith("Set 1 key"))
+            write_lines(rows, [{"key": 8}])
+            assert "another process has committed" in job.communicate()[1]
+        finally:
+            job.kill()
+    run([*counting, "--at-end", "pause"], **on_s3)
+    assert [row for row in published(tmp_path / "out/out") if row[0] == 8] == [[8, 1], [8, 81]]
+    assert json.loads(command("verify", state, "--json", **on_s3).stdout)["tables"] > 0
+    scanned = command("state", "scan", state, "count", "--json", **on_s3).stdout.splitlines()
+    assert sorted(json.loads(line)["key"] for line in scanned) == list(range(12_000))
+
+
+def test_on_s3_a_reader_that_the_job_overtakes_says_so_and_a_savepoint_stays(tmp_path):
+    state, on_s3 = f"s3://forebay/{uuid.uuid4().hex}", {"env": s3_environment(service("s3"))}
+    rows = write_lines(tmp_path / "rows.jsonl", [{"key": 0}])
+    places = ["--input", rows, "--output", tmp_path / "out", "--state", state, "--memory", "1MiB"]
+    counting = [*script(tmp_path, COUNTING), *places, "--at-end", "pause"]
+    run([*counting, "--savepoint", "early"], **on_s3)
+    write_lines(rows, [{"key": 0}])
+    run(counting, **on_s3)
+    write_lines(rows, ({"key": n} for n in range(12_000)))
+    reading = f"""if True:
+        import forebay, subprocess
+        last, early = forebay.StoredState({state!r}), forebay.StoredState({state!r}, at="early")
+        subprocess.run({list(map(str, counting))}, check=True)
+        assert dict(early.scan("count")) == {{0: 1}}
+        last.get("count", 0)
+    """
+    said = run([sys.executable, "-c", reading], status=1, **on_s3).stderr.splitlines()[-1]
+    assert "Passing" in said and "has moved on" in said

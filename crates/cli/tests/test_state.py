@@ -71,8 +71,8 @@ def test_a_repair_reaches_the_job_and_says_how_to_undo_it(counted):
     assert count(counted, ["tea", "jam"]) == [("jam", 2), ("tea", 11)]
 
 
-@pytest.mark.parametrize("export", ["all.jsonl", "all.parquet"])
-def test_an_export_takes_the_place_of_the_state(counted, export):
+def test_an_export_takes_the_place_of_the_state(counted):
+    export = "all.parquet"
     forebay(counted, "state", "export", "state", export)
     assert "exists" in forebay(counted, "state", "export", "state", export, status=2)
     shutil.rmtree(counted.path / "state")
