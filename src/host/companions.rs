@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+pub use forebay_store::is_s3;
+
 pub use crate::cli::flags::{settings as standard_settings, standard as standard_flags};
 pub use crate::cli::program::run_as_program;
 pub use crate::connectors::standard::OutputPlace;

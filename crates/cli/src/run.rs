@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use forebay::host::{run_as_program, standard_flags, standard_settings, with_least_portion};
+use forebay::host::{is_s3, run_as_program, standard_flags, standard_settings, with_least_portion};
 use forebay::{AtEnd, Result, parse_duration};
 
 use crate::graph;
@@ -76,7 +76,7 @@ pub fn run(matches: &ArgMatches, is_launched: bool) -> Result<()> {
         None => Document::parse(&folder.join(MAPPING), b"{}")?,
     };
     let has_hosts = matches.contains_id("hosts");
-    let state_on_s3 = matches.get_one::<PathBuf>("state").is_some_and(|state| spec::is_s3(state));
+    let state_on_s3 = matches.get_one::<PathBuf>("state").is_some_and(|state| is_s3(state));
     let overrides = Overrides {
         off_this_disk: has_hosts.then_some("--hosts").or(state_on_s3.then_some("--state on S3")),
         command: matches.get_many("companion").into_iter().flatten().cloned().collect(),

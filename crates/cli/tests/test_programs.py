@@ -169,6 +169,28 @@ def test_a_queue_may_be_a_kafka_topic(folder):
     assert folder.tuples("out/counter.counts") == running_counts(words)
 
 
+def test_state_and_queues_may_be_on_s3(folder):
+    root = f"s3://forebay/flow-{uuid.uuid4().hex}"
+    server = {
+        "AWS_ENDPOINT_URL": service("s3"),
+        "AWS_ACCESS_KEY_ID": "forebay",
+        "AWS_SECRET_ACCESS_KEY": "forebay-test-secret",
+    }
+    copy = pipeline({"copy": reader("words", sinks=sinks("words"))}, {"words": schema(word="utf8")})
+    del copy["spec"]["resources"]
+    folder.write("copy.yson", copy)
+    folder.write("pipeline.yson", word_count())
+    pause, words = ["--at-end", "pause"], some_words(200)
+    upload = ["--input", "words.jsonl", "--output", root, "--state", "copied", *pause]
+    count = ["--input", f"{root}/copy.words", "--state", f"{root}/state", *pause]
+    for half in (words[:100], words[100:]):
+        folder.write_rows("words.jsonl", ({"word": word} for word in half), mode="a")
+        folder.finish(folder.spawn([FOREBAY, "run", "copy.yson", *upload], **server))
+        folder.finish(folder.start("word_count", *count, workers=1, **server))
+    assert folder.tuples("out/counter.counts") == running_counts(words)
+    assert not (folder.path / "s3:").exists() and not (folder.path / "state").exists()
+
+
 def test_lookup_join_reads_a_table_and_misses_as_nulls(folder):
     found = schema(name="string", is_member="boolean", discount="double")
     join = transform(

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forebay::Result;
+use forebay::host::is_s3;
 
 use super::computation::{Class, Surroundings, stream_among};
 use super::document::{At, Section};
-use super::{Computation, Function, Sink, Source, Table, TimeFormat, is_s3, schemas};
+use super::{Computation, Function, Sink, Source, Table, TimeFormat, schemas};
 use crate::rows::Kind;
 
 pub fn read(

@@ -12,7 +12,7 @@ mod schemas;
 mod tests;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use forebay::Result;
@@ -200,10 +200,6 @@ pub fn read(document: &Document, mapping: &Document, overrides: &Overrides) -> R
     let places = Vec::from_iter(declared.into_iter().map(|(_, at)| at));
     let stages = order::stages(&computations, &places)?;
     Ok(Pipeline { streams, computations, stages, programs, is_extended })
-}
-
-pub fn is_s3(place: &Path) -> bool {
-    place.to_str().is_some_and(|place| place.starts_with("s3://"))
 }
 
 fn empty_map() -> Node {

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use forebay::{millis, seconds};
 
 use super::*;
