@@ -47,6 +47,10 @@ pub(crate) fn take_folder(
     environment: &Environment,
     folder: PathBuf,
 ) -> Result<(Outset, FolderLock)> {
+    // Checked before a step's name is added, which after a bare `s3://` would pass for a bucket.
+    for place in [&settings.output, &settings.aside].into_iter().flatten() {
+        s3_prefix(environment, place)?;
+    }
     let folder_lock: FolderLock = match s3_prefix(environment, &folder)? {
         Some(prefix) => {
             prefix.require_conditional_writes().map_err(|error| unusable(&folder, &error))?;

@@ -104,6 +104,8 @@ fn lost_answers_and_overload_change_nothing() {
         let is_first = tried.lock().unwrap().insert(write);
         match &*request.method {
             "PUT" | "DELETE" if is_first => Fate::LoseAnswer,
+            // As a server does that refuses a write before it has read it.
+            "PUT" if request.path.contains("/commits/") => Fate::HangUp,
             _ if count.fetch_add(1, SeqCst) % 5 == 4 => Fate::Answer(503, String::new()),
             _ => Fate::Pass,
         }

@@ -106,3 +106,20 @@ fn following_finds_new_objects_and_one_that_is_replaced_as_it_is_read() {
     assert!(status.success(), "{said}");
     assert!(reports_in(bucket.site.path("out/results")) == running_totals(&all));
 }
+
+#[test]
+fn large_objects_are_read_in_few_requests_and_written_in_several_parts() {
+    let Some(bucket) = Bucket::new() else { return };
+    let widen = |it: Purchase| Purchase { user: it.user.repeat(2000), ..it };
+    let all = Vec::from_iter(purchases(4500).into_iter().map(widen));
+    let (relay, text) = (Relay::new(&bucket.endpoint, |_| Fate::Pass), json_lines(&all));
+    bucket.put("in/a.jsonl", &text);
+    let mut job = bucket.job("pause");
+    job.args(["--workers", "1", "--commit-every", "1h"]);
+    succeed(job.env("AWS_ENDPOINT_URL", &relay.endpoint));
+    let requests = relay.take();
+    let gets = requests.iter().filter(|request| request.is("GET", "/in/a.jsonl")).count();
+    assert!(gets <= 2 + text.len() / (4 << 20), "{gets}");
+    assert_eq!(bucket.parts().len(), 2);
+    assert!(bucket.reports() == running_totals(&all));
+}

@@ -1,11 +1,13 @@
 //! What state on S3 uploads, fetches and cleans away, and how a copy of it is told.
 
 use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 
 use super::bucket::Bucket;
 use super::relay::{Fate, Relay, Request};
 use super::{assert_counted_once, by_users};
-use crate::harness::{Spawned, assert_mentions, succeed};
+use crate::harness::{Spawned, assert_mentions, eventually, example, sorted, succeed};
 use crate::purchases::{json_lines, purchases, reports_in, running_totals};
 
 fn tables<'a>(requests: &'a [Request], method: &str) -> Vec<&'a Request> {
@@ -83,11 +85,50 @@ fn an_epoch_takes_few_requests() {
 }
 
 #[test]
+fn metrics_count_the_requests_that_the_server_sees() {
+    let Some(bucket) = Bucket::new() else { return };
+    let relay = Relay::new(&bucket.endpoint, |_| Fate::Pass);
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    bucket.site.append("a.jsonl", json_lines(&purchases(500)));
+    let mut job = bucket.totals(["in", &bucket.url("out"), &bucket.url("state")]);
+    job.args(["--at-end", "follow", "--commit-every", "50ms", "--http", &address]);
+    let _job = Spawned::new(job.env("AWS_ENDPOINT_URL", &relay.endpoint));
+    let mut seen = Vec::new();
+    // The counts lag, and catch up once the job is idle.
+    eventually(|| {
+        let mut metrics = String::new();
+        if let Ok(mut server) = TcpStream::connect(&address) {
+            let request = format!("GET /metrics HTTP/1.0\r\nHost: {address}\r\n\r\n");
+            let _ = server.write_all(request.as_bytes());
+            let _ = server.read_to_string(&mut metrics);
+        }
+        seen.extend(relay.take());
+        let count = |method, path| seen.iter().filter(|request| request.is(method, path)).count();
+        let (lists, copies) = (count("GET", "list-type"), count("PUT", "/part-"));
+        let counts = [
+            ("get", count("GET", "") - lists),
+            ("head", count("HEAD", "")),
+            ("list", lists),
+            ("put", count("PUT", "") - copies),
+            ("copy", copies),
+            ("delete", count("DELETE", "")),
+        ];
+        let sent: usize = seen.iter().map(|request| request.body.len()).sum();
+        let has = |line: String| metrics.lines().any(|other| other == line);
+        copies > 0
+            && has(format!("forebay_s3_bytes_total{{direction=\"sent\"}} {sent}"))
+            && counts.iter().all(|(kind, count)| {
+                has(format!("forebay_s3_requests_total{{kind=\"{kind}\"}} {count}"))
+            })
+    });
+}
+
+#[test]
 fn rejected_rows_lie_beside_the_state_and_savepoints_restore() {
     let Some(bucket) = Bucket::new() else { return };
     let purchases = purchases(200);
     let print = |flags: &[&str]| {
-        let mut job = crate::harness::example("totals");
+        let mut job = example("totals");
         job.env_clear().envs(bucket.job("").get_envs().map(|(name, value)| (name, value.unwrap())));
         job.args(["--input", &bucket.url("in"), "--state", &bucket.url("state"), "--every-event"]);
         succeed(job.args(["--on-error", "divert", "--at-end", "pause"]).args(flags))
@@ -100,7 +141,7 @@ fn rejected_rows_lie_beside_the_state_and_savepoints_restore() {
     assert_mentions(String::from_utf8(row).unwrap(), &["{oops", "a.jsonl"]);
 
     bucket.put("in/b.jsonl", json_lines(&purchases[150..]));
-    let lines = |flags| crate::harness::sorted(print(flags).0.lines().map(str::to_owned));
+    let lines = |flags| sorted(print(flags).0.lines().map(str::to_owned));
     let once = lines(&[]);
     assert_eq!(once.len(), 50);
     assert_eq!(lines(&["--restore", "early"]), once);

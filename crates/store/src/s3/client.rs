@@ -139,6 +139,28 @@ fn path(key: &str) -> io::Result<Path> {
     Path::parse(key).map_err(|_| io::Error::other(format!("{key:?} cannot be an object's name")))
 }
 
+/// A server may refuse a write without reading it, and then reset the connection. That looks like
+/// a passing failure however often it is tried.
+async fn check_condition(
+    store: &AmazonS3,
+    path: &Path,
+    mode: &PutMode,
+) -> object_store::Result<()> {
+    let expected = match mode {
+        PutMode::Overwrite => return Ok(()),
+        PutMode::Create => None,
+        PutMode::Update(version) => Some(&version.e_tag),
+    };
+    let found = match store.head(path).await {
+        Err(object_store::Error::NotFound { .. }) => None,
+        found => Some(found?.e_tag),
+    };
+    if found.as_ref() == expected {
+        return Ok(());
+    }
+    Err(object_store::Error::Precondition { path: path.to_string(), source: "it changed".into() })
+}
+
 impl Server for Client {
     fn get(
         &self,
@@ -190,7 +212,13 @@ impl Server for Client {
             let written = self.ask(payload.content_length() as u64, |store| {
                 tries += 1;
                 let (path, payload, mode) = (path.clone(), payload.clone(), mode.clone());
-                async move { store.put_opts(&path, payload, mode.into()).await }
+                let is_repeat = tries > 1;
+                async move {
+                    if is_repeat {
+                        check_condition(&store, &path, &mode).await?;
+                    }
+                    store.put_opts(&path, payload, mode.into()).await
+                }
             });
             if !matches!(written, Err(Failure::Conflict)) {
                 return Ok(written.map(|_| true)?);

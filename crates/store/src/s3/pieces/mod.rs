@@ -203,3 +203,6 @@ impl Index {
         slot
     }
 }
+
+#[cfg(test)]
+mod tests;
