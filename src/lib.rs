@@ -34,6 +34,7 @@ pub mod host;
 #[cfg(doctest)]
 mod manual;
 mod operators;
+mod rejected;
 mod runtime;
 #[cfg(test)]
 mod simulation;

@@ -17,6 +17,7 @@ class Settings(TypedDict, total=False):
     output: Path | None
     state: Path | None
     aside: Path | None
+    feed: Path | None
     workers: int | None
     hosts: Path | None
     process: int | None

@@ -12,6 +12,8 @@ use forebay_value::Shape;
 use crate::commit::catalog::{StepDeclaration, StepKind};
 use crate::connectors::feed::Readable;
 use crate::connectors::sink::{Sink, SinkContext};
+use crate::rejected::feeder::Feeder;
+use crate::rejected::inlets::Inlets;
 use crate::runtime::aside::Aside;
 use crate::runtime::edge::Edge;
 use crate::runtime::graph::Graph;
@@ -35,6 +37,7 @@ pub struct Job {
     pub(crate) shared: Arc<Shared>,
     /// The test rig's stand-ins for sources and sinks.
     pub(crate) scripts: Option<Scripts>,
+    pub(crate) inlets: Rc<Inlets>,
     sources: Rc<RefCell<Vec<FirstNode>>>,
 }
 
@@ -42,6 +45,7 @@ impl Job {
     /// Starts a stream from a source. The source's positions are stored under `name`.
     pub fn read<T: Data>(&self, name: &str, source: impl Readable<T>) -> Stream<T> {
         self.declare(StepDeclaration::new(name, StepKind::Source));
+        self.inlets.open_source(name);
         let feed = source.into_feed().0;
         let feed = match &self.scripts {
             Some(scripts) => scripts.feed(name, feed.is_live()),
@@ -147,8 +151,9 @@ impl Job {
         describe: &dyn Fn(&Job) -> Result<()>,
     ) -> Result<(Graph, Aside)> {
         crate::status::presence::hold(shared)?;
-        let (graph, sources) = Default::default();
-        let job = Self { graph, shared: shared.clone(), scripts, sources };
+        let (graph, inlets, sources) = Default::default();
+        let job = Self { graph, shared: shared.clone(), scripts, inlets, sources };
+        job.add_node(REJECTED, Vec::new(), |opening| Feeder::open(opening.step.clone()));
         let described = describe(&job);
         while let Some((_, tie_up)) = { job.graph.borrow_mut().loose_ends.pop_first() } {
             tie_up();
@@ -157,7 +162,7 @@ impl Job {
             source.waiters.replace(Waiters::after(node, &job.graph.borrow()));
         }
         job.graph.borrow_mut().put_loops_first();
-        let aside = Aside { late: Edge::new(), rejected: Edge::new() };
+        let aside = Aside { late: Edge::new(), rejected: Edge::new(), inlets: job.inlets.clone() };
         // These come last, so that they take what any step set aside in the same round.
         for (name, edge) in [(LATE, &aside.late), (REJECTED, &aside.rejected)] {
             job.graph.borrow_mut().declare(StepDeclaration::new(name, StepKind::Sink));

@@ -119,6 +119,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
             ..StepDeclaration::new(name, StepKind::Keyed)
         });
 
+        job.inlets.open(name, &stream.edge);
         let keying = Keying { key_of, local, at_home: stream.at_home, input: stream.edge };
         let (edge, next_timer, link) = (Edge::new(), NextTimer::default(), source.clone());
         let outputs = (edge.clone(), next_timer.clone());

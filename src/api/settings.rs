@@ -62,6 +62,7 @@ pub struct Settings {
     #[cfg_attr(not(feature = "http"), allow(dead_code))]
     pub(crate) http: HttpFlags,
     pub(crate) aside: Option<PathBuf>,
+    pub(crate) feed: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
     pub(crate) cache: Option<PathBuf>,
     /// The file of all processes' addresses, and which of them this one is.
@@ -121,6 +122,7 @@ impl Default for Settings {
             decimal_scale: None,
             http: HttpFlags::default(),
             aside: None,
+            feed: None,
             state: None,
             cache: None,
             hosts: None,
@@ -230,6 +232,11 @@ impl Settings {
     /// What to do with bad input.
     pub fn on_error(self, on_error: OnError) -> Self {
         Self { on_error, ..self }
+    }
+
+    /// Feeds rejected records in again, each once, from a file that `forebay rejected export` wrote.
+    pub fn feed(self, file: impl Into<PathBuf>) -> Self {
+        Self { feed: Some(file.into()), ..self }
     }
 
     /// Fails the run if more than this share of records, from 0 to 1, is late.

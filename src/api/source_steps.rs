@@ -114,6 +114,7 @@ impl<T: Data> Stream<T> {
                 link.name
             ));
         }
+        self.job.inlets.open(&link.name, &self.edge);
         let (input, edge) = (self.edge, Edge::new());
         let (output, name) = (edge.clone(), link.name.clone());
         let node = self.job.add_node(&name, vec![self.node], move |opening| {

@@ -154,6 +154,7 @@ impl<T: Data> Stream<T> {
     ) -> Stream<U> {
         let source = self.take_over_source();
         self.job.declare(StepDeclaration::new(name, StepKind::Stateless));
+        self.job.inlets.open(name, &self.edge);
         let (input, edge, link) = (self.edge, Edge::new(), source.clone());
         let output = edge.clone();
         let node = self.job.add_node(name, vec![self.node], move |opening| {
@@ -177,6 +178,7 @@ impl<T: Data> Stream<T> {
     ) -> (Self, Self) {
         let Self { job, node, edge, at_home, .. } = self.admitted();
         job.declare(StepDeclaration::new(name, StepKind::Stateless));
+        job.inlets.open(name, &edge);
         let edges = [Edge::new(), Edge::new()];
         let outputs = edges.clone();
         let node = job.add_node(name, vec![node], move |opening| {

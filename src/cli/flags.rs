@@ -79,6 +79,12 @@ pub fn standard() -> impl Iterator<Item = Arg> {
             path(),
         ),
         flag(
+            "feed",
+            "FILE",
+            "Rejected records to take in again, from `forebay rejected export`",
+            path(),
+        ),
+        flag(
             "max-late",
             "PERCENT",
             "Fail if more of the records than this are late, such as 5%",
@@ -257,6 +263,7 @@ pub fn settings(matches: &ArgMatches) -> Settings {
             OnError::Stop
         },
         aside: one(matches, "aside"),
+        feed: one(matches, "feed"),
         max_late: one(matches, "max-late"),
         max_rejected: one(matches, "max-rejected"),
         savepoint: one(matches, "savepoint"),

@@ -9,6 +9,7 @@ use forebay_value::{Time, hash_key};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
+use crate::rejected::ledger::Ledger;
 use crate::runtime::round::earlier;
 use crate::steps::marks::Marks;
 use crate::steps::standing::Standing;
@@ -79,6 +80,9 @@ pub(crate) struct Progress {
     /// The steps that wait for this source's watermark.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub waiters: BTreeSet<String>,
+    /// Under the step that writes rejected records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<Ledger>,
 }
 
 /// The last epoch that had rows for a table, as of a commit and as of the one before it.
@@ -99,6 +103,7 @@ impl Progress {
         self.marks = self.marks.take().or(other.marks);
         self.standing = self.standing.take().or(other.standing);
         self.waiters.extend(other.waiters);
+        self.ledger = self.ledger.take().or(other.ledger);
         self.written = self.written.into_iter().chain(other.written).reduce(|own, other| Written {
             last: own.last.max(other.last),
             before: own.before.max(other.before),

@@ -53,6 +53,18 @@ pub(crate) struct Unreadable {
     pub fatal: bool,
 }
 
+/// An unreadable record as the user has mended it.
+#[derive(Clone)]
+pub(crate) struct Mended {
+    /// Its line in `--feed`.
+    pub place: String,
+    pub partition: u32,
+    pub position: u64,
+    pub bytes: Vec<u8>,
+    /// Whether the bytes are UTF-8, whatever the source's encoding.
+    pub is_text: bool,
+}
+
 pub(crate) trait Feed<T>: Send {
     fn open(
         &mut self,
@@ -70,6 +82,11 @@ pub(crate) trait Feed<T>: Send {
     /// What decodes this source's packed pieces. It is asked of a feed that is not open.
     fn unpacker(&mut self, _step: &Step) -> Result<Option<Unpack<T>>> {
         Ok(None)
+    }
+
+    /// What decodes a mended record. `as_json` does, for a source that has no format of its own.
+    fn reread(&mut self, _record: &Mended, as_json: Piece<T>) -> Result<Piece<T>> {
+        Ok(as_json)
     }
 
     /// Whether a followed partition at its end goes on holding the watermark.

@@ -9,7 +9,7 @@ use forebay_files::{
     BadRecord, Chunk, Cut, FileSet, Format, Input, Positions, ReadOptions, Unpacker,
 };
 
-use super::feed::{BoxedFeed, Change, Feed, Readable, Take, Unpack, Unreadable};
+use super::feed::{BoxedFeed, Change, Feed, Mended, Piece, Readable, Take, Unpack, Unreadable};
 use super::s3_input::S3Input;
 use super::source::stored_positions;
 use crate::runtime::environment::has_elapsed;
@@ -248,6 +248,14 @@ impl<T: Data> Feed<T> for FileFeed<T> {
             unpacker.take_notices().iter().for_each(|notice| step.shared.notify(notice));
             Ok(())
         })))
+    }
+
+    fn reread(&mut self, record: &Mended, as_json: Piece<T>) -> Result<Piece<T>> {
+        let Mended { partition, position, bytes, is_text, .. } = record;
+        Ok(match self.files.set()?.again(*partition, *position, bytes, *is_text) {
+            Some(chunk) => Box::new(move |out| parse(&chunk, out)),
+            None => as_json,
+        })
     }
 
     fn positions(&self) -> Result<serde_json::Value> {

@@ -20,6 +20,7 @@ pub use crate::operators::aggregate::{
     decimal_total::DecimalTotal, float_total::FloatTotal, sums::Exact,
 };
 pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts};
+pub use crate::rejected::{Fate, Rejection, for_each_rejection};
 pub use crate::runtime::guard::{abandon, fail};
 pub use crate::runtime::interpreter::release_soon;
 pub use crate::status::{Activity, JobStatus, PartitionStatus, Position, StepStatus, job_status};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use forebay_value::{Shape, TimeReading};
 
 use crate::connectors::backfill::Seam;
-use crate::connectors::feed::{BoxedFeed, Change, Feed, OnCommit, Take, Unpack};
+use crate::connectors::feed::{BoxedFeed, Change, Feed, Mended, OnCommit, Piece, Take, Unpack};
 use crate::event::Event;
 use crate::runtime::edge::{Batch, Edge};
 use crate::runtime::round::{Node, Round};
@@ -86,20 +86,27 @@ pub fn within<R>(around: &Around, work: impl FnOnce() -> Result<R>) -> Result<R>
     result.unwrap_or_else(|| Err(Error::new("a source's decoding was not run")))
 }
 
+fn surround<T: 'static>(piece: Piece<T>, around: Around) -> Piece<T> {
+    Box::new(move |out| {
+        let mut piece = Some(piece);
+        around(&mut || piece.take().into_iter().for_each(|piece| piece(out)));
+    })
+}
+
 impl<T: 'static> Feed<T> for Surrounded<T> {
     fn open(&mut self, stored: Option<serde_json::Value>, end: AtEnd, step: &Step) -> Result<()> {
         within(&self.1, || self.0.open(stored, end, step))
     }
 
     fn take(&mut self, partition: u32, records: usize, step: &Step) -> Result<Take<T>> {
-        let around = self.1.clone();
         Ok(match self.0.take(partition, records, step)? {
-            Take::Piece(piece) => Take::Piece(Box::new(move |out| {
-                let mut piece = Some(piece);
-                around(&mut || piece.take().into_iter().for_each(|piece| piece(out)));
-            })),
+            Take::Piece(piece) => Take::Piece(surround(piece, self.1.clone())),
             other => other,
         })
+    }
+
+    fn reread(&mut self, record: &Mended, as_json: Piece<T>) -> Result<Piece<T>> {
+        Ok(surround(self.0.reread(record, as_json)?, self.1.clone()))
     }
 
     fn unpacker(&mut self, step: &Step) -> Result<Option<Unpack<T>>> {

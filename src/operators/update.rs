@@ -31,6 +31,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         }
         let Self { stream, key_of, local, options, setting, .. } = self;
         let Stream { job, node, edge: input, at_home, .. } = stream;
+        job.inlets.open(name, &input);
         let (keying, edge) = (Keying { key_of, local, at_home, input }, Edge::new());
         let output = edge.clone();
         let node = job.add_node(name, vec![node], move |opening| {

@@ -1,16 +1,23 @@
 //! The rows that record late and rejected input, so that none of it is lost.
 
+use std::rc::Rc;
+
 use forebay_files::RowWriter;
+use forebay_value::Literal;
 use serde::Serialize;
 
 use super::edge::Edge;
+use super::step::Step;
 use crate::event::{Event, Stamp};
+use crate::rejected::inlets::Inlets;
+use crate::rejected::ticket::stamp_to_hex;
 
 /// Where a worker's steps put what they set aside. Each edge ends in a sink.
 #[derive(Clone)]
 pub(crate) struct Aside {
     pub late: Edge<String>,
     pub rejected: Edge<String>,
+    pub inlets: Rc<Inlets>,
 }
 
 /// A JSON object, built field by field.
@@ -33,15 +40,26 @@ impl AsideRow {
         }
         let mut bytes = Vec::new();
         match forebay_value::encode(value, &mut bytes) {
-            Ok(()) => self.with("event_hex", &hex(&bytes)),
+            Ok(()) => self.with("event_hex", &Literal::to_hex(&bytes)),
             Err(error) => self.with("event_error", &error.to_string()),
         }
+    }
+
+    /// Adds an event exactly as it was, if its step could be fed it again.
+    pub fn with_encoded<T: Serialize>(self, step: &Step, stamp: Stamp, value: &T) -> Self {
+        let mut bytes = Vec::new();
+        if !step.aside.inlets.takes::<T>(&step.name)
+            || forebay_value::encode(value, &mut bytes).is_err()
+        {
+            return self;
+        }
+        self.with("encoded", &format!("{}.{}", stamp_to_hex(stamp), Literal::to_hex(&bytes)))
     }
 
     pub fn with_original(self, bytes: &[u8]) -> Self {
         match std::str::from_utf8(bytes) {
             Ok(text) => self.with("original", text),
-            Err(_) => self.with("original_hex", &hex(bytes)),
+            Err(_) => self.with("original_hex", &Literal::to_hex(bytes)),
         }
     }
 
@@ -60,8 +78,4 @@ impl AsideRow {
         let value = String::from_utf8_lossy(&self.0).into_owned();
         to.push(Event { stamp: Stamp::default(), value });
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

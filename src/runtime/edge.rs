@@ -21,6 +21,8 @@ pub(crate) struct Origin {
     pub rejected: Vec<u64>,
     /// A mark that the source itself set after these records.
     pub mark: Option<Time>,
+    /// Whether it holds a rejected record that is fed in again, and so out of its partition's order.
+    pub is_fed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,12 +41,15 @@ pub(crate) struct Edge<T>(Rc<Load<T>>);
 
 struct Load<T> {
     batches: RefCell<Vec<Batch<T>>>,
+    /// Rejected records that are fed in again. They come first.
+    fed: RefCell<Vec<Batch<T>>>,
     watermark: Cell<Time>,
 }
 
 impl<T> Edge<T> {
     pub fn new() -> Self {
-        Self(Rc::new(Load { batches: RefCell::default(), watermark: Cell::new(Time::MIN) }))
+        let (batches, fed) = Default::default();
+        Self(Rc::new(Load { batches, fed, watermark: Cell::new(Time::MIN) }))
     }
 
     /// No later round brings an on-time event before `watermark`. If nothing reads this edge,
@@ -59,9 +64,20 @@ impl<T> Edge<T> {
     }
 
     pub fn take(&self) -> Vec<Batch<T>> {
-        let batches = self.0.batches.take();
+        let mut batches = self.0.batches.take();
+        if self.has_fed() {
+            batches.splice(..0, self.0.fed.take());
+        }
         count(|counted| counted.taken += events_in(&batches));
         batches
+    }
+
+    pub fn feed(&self, batch: Batch<T>) {
+        self.0.fed.borrow_mut().push(batch);
+    }
+
+    pub fn has_fed(&self) -> bool {
+        !self.0.fed.borrow().is_empty()
     }
 
     /// Shows the last few of this round's events, and leaves them there.

@@ -117,7 +117,7 @@ impl Step {
             row = row.with("call", call);
         }
         if let Some(value) = culprit.value {
-            row = row.with_event(value);
+            row = row.with_event(value).with_encoded(self, culprit.stamp, value);
         }
         row.send(&self.aside.rejected);
     }

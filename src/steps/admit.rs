@@ -93,6 +93,9 @@ impl<T: Data> AdmitNode<T> {
                 index.next().is_some_and(|index| failed.binary_search(&index).is_err())
             });
         }
+        if batch.origin.is_fed {
+            return Ok((stamped, Note::Fed(largest_time)));
+        }
         let mark = mark.max(batch.origin.mark.unwrap_or(Time::MIN));
         Ok((stamped, Note::Read { partition, mark, largest_time, records: batch.origin.read }))
     }
@@ -105,7 +108,7 @@ impl<T: Data> AdmitNode<T> {
             || stamped.earliest < stamped.start
             || batch.events.iter().any(|event| !event.stamp.distribute)
         {
-            let keeps_late = self.timing.as_ref().is_some_and(|timing| timing.watermark.keeps_late);
+            let keeps_late = self.keeps_late();
             for (index, mut event) in std::mem::take(&mut batch.events).into_iter().enumerate() {
                 let mark =
                     stamped.before.get(index).map_or(stamped.start, |own| stamped.start.max(*own));
@@ -145,6 +148,10 @@ impl<T: Data> AdmitNode<T> {
         tally.published += published.count() as u64;
         tally.late += late_positions.len() as u64;
         tally.rejected += rejected.len() as u64;
+    }
+
+    fn keeps_late(&self) -> bool {
+        self.timing.as_ref().is_some_and(|timing| timing.watermark.keeps_late)
     }
 
     fn resting(&self, now: Time) -> Resting {
@@ -194,14 +201,17 @@ impl<T: Data> Node for AdmitNode<T> {
         let mut marks = self.link.marks.borrow_mut();
         let mut own = batches.iter().zip(&mut stamps).peekable();
         for (order, note) in &notes {
-            if let Some((batch, stamped)) = own.next_if(|(batch, _)| batch.origin.order == *order) {
+            // A fed record is behind its partition's mark through no fault of its own.
+            if let Some((batch, stamped)) = own.next_if(|(batch, _)| batch.origin.order == *order)
+                && (!batch.origin.is_fed || self.keeps_late())
+            {
                 stamped.start = marks.mark(batch.origin.partition);
             }
             marks.apply(*note, round.orders.now);
         }
         let before = marks.watermark;
         // With no notes the source was not looked at, and may have a backlog that nobody has seen.
-        if !notes.is_empty() {
+        if notes.iter().any(|(_, note)| !matches!(note, Note::Fed(_))) {
             let resting =
                 match round.before.furthest.filter(|_| marks.ended && self.link.finishes.get()) {
                     // Nothing more will come, so a short input must not make a join buffer all of a long one.

@@ -21,6 +21,8 @@ pub(crate) enum Note {
         largest_time: Option<Time>,
         records: u64,
     },
+    /// A rejected record was fed in again. It moves no mark.
+    Fed(Option<Time>),
     Input {
         backlog: bool,
         ended: bool,
@@ -108,6 +110,7 @@ impl Marks {
                 self.largest_mark = self.largest_mark.max(mark);
                 self.largest_time = self.largest_time.max(largest_time);
             }
+            Note::Fed(time) => self.largest_time = self.largest_time.max(time),
             Note::Input { backlog, ended } => (self.backlog, self.ended) = (backlog, ended),
         }
     }

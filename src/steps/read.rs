@@ -5,17 +5,21 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use forebay_files::JsonReader;
 use forebay_value::Time;
 
 use super::dealing::Dealing;
-use super::intake::{Intake, decode};
+use super::intake::{Intake, Read, decode};
 use super::marks::{Marks, Note};
 use super::schedule::{Habits, Schedule};
 use super::standing::Lookout;
 use super::waiters::Waiters;
 use crate::commit::draft::Draft;
 use crate::connectors::backfill::Seam;
-use crate::connectors::feed::{Change, Feed, Take, Unreadable};
+use crate::connectors::feed::{Change, Feed, Mended, Piece, Take, Unreadable};
+use crate::event::{Id, Stamp};
+use crate::rejected::feed_file::refuse_if_any;
+use crate::rejected::ticket::stamp_to_hex;
 use crate::runtime::aside::AsideRow;
 use crate::runtime::edge::Edge;
 use crate::runtime::opening::Opening;
@@ -91,9 +95,35 @@ impl<T: Data> ReadNode<T> {
             .slowest
             .is_some_and(|slowest| self.link.marks.borrow().watermark > slowest);
         round.finishing
+            || self.step.aside.inlets.is_feeding.get()
             || round.before.busy
             || round.before.visiting
             || (ahead && !round.number.is_multiple_of(AHEAD_READS_EVERY))
+    }
+
+    /// Decodes a record that is fed in again, under its old id.
+    fn reread(&self, record: Mended) -> Result<Read<T>> {
+        let json = JsonReader::new(self.step.shared.settings.reading.clone())?;
+        let (position, original) = (record.position, record.bytes.clone());
+        let as_json: Piece<T> = Box::new(move |out| match json.scope(|| json.read(&original)) {
+            Ok(event) => out.add(position, event),
+            Err((cause, _)) => {
+                let (place, remedy, fatal) = Default::default();
+                out.add_unreadable(Unreadable { position, place, cause, remedy, original, fatal });
+            }
+        });
+        let piece = lock(&self.schedule).feed.reread(&record, as_json);
+        let piece = Take::Piece(piece.map_err(|error| error.at(&record.place))?);
+        let (mut batch, mut unreadable) = decode(&self.step, None, record.partition, piece)?;
+        if batch.origin.read != 1 {
+            return Err(Error::input(format_args!(
+                "{}: its original holds {} records. Make that one, or delete the line",
+                record.place, batch.origin.read
+            )));
+        }
+        batch.origin.is_fed = true;
+        unreadable.iter_mut().for_each(|again| again.place = Some(record.place.clone()));
+        Ok((batch, unreadable))
     }
 
     fn reject(&self, partition: u32, record: Unreadable) -> Result<()> {
@@ -114,12 +144,14 @@ impl<T: Data> ReadNode<T> {
             )));
         }
         self.step.tally.borrow_mut().failed += 1;
+        let id = Id::of_record(self.step.number, partition, position);
         AsideRow::new()
             .with("step", &self.step.name)
             .with("partition", &*name)
             .with("position", &position)
             .with("cause", &cause)
             .with_original(&original)
+            .with("encoded", &stamp_to_hex(Stamp { id, ..Stamp::default() }))
             .send(&self.step.aside.rejected);
         Ok(())
     }
@@ -133,7 +165,7 @@ impl<T: Data> Node for ReadNode<T> {
         let reads_ahead =
             reads && !cut_is_near && round.mesh.peers > 1 && self.link.marks.borrow().backlog;
         round.status.reading_ahead |= reads_ahead;
-        let (decoded, notes) = if self.step.shared.processes.is_some() {
+        let (mut decoded, notes) = if self.step.shared.processes.is_some() {
             self.dealing.collect(&self.link.marks.borrow(), round, (reads, reads_ahead))?
         } else {
             let haul = self.intake.collect(reads.then_some((round.number, round.orders)));
@@ -144,6 +176,10 @@ impl<T: Data> Node for ReadNode<T> {
             haul
         };
         self.link.notes.replace(notes);
+        if self.step.aside.inlets.is_feeding.get() {
+            let mended = self.step.aside.inlets.take_mended(&self.step.name);
+            decoded.extend(mended.into_iter().map(|record| (0, self.reread(record))));
+        }
         let mut batches = Vec::new();
         for (order, records) in decoded {
             self.step.order.set(order);
@@ -174,6 +210,7 @@ impl<T: Data> Node for ReadNode<T> {
     }
 
     fn has_unread(&mut self) -> Result<bool> {
+        refuse_if_any(&self.step.shared)?;
         let (feed, shared) = (&mut lock(&self.schedule).feed, &self.step.shared);
         for change in feed.scan(&self.step)? {
             let Change::Ready { partition, .. } = change else { continue };

@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod connectors;
+mod feeding;
 mod finishing;
 mod flights;
 mod following;
@@ -16,6 +17,7 @@ mod rig;
 mod source_functions;
 mod state;
 mod state_model;
+mod status;
 mod steps;
 mod stored_format;
 mod stored_state;

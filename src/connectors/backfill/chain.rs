@@ -9,7 +9,7 @@ use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
 use super::{HISTORY, Seam};
-use crate::connectors::feed::{Change, Feed, OnCommit, Take, Unpack};
+use crate::connectors::feed::{Change, Feed, Mended, OnCommit, Piece, Take, Unpack};
 use crate::connectors::source::stored_positions;
 use crate::runtime::step::Step;
 use crate::{AtEnd, Error, Result};
@@ -184,6 +184,17 @@ impl<T: 'static> Feed<T> for Chain<T> {
             let unpack = if partition & HISTORY == 0 { &live } else { &history };
             unpack.as_ref().ok_or_else(Error::unlike_jobs)?(partition & !HISTORY, bytes, out, step)
         })))
+    }
+
+    fn reread(&mut self, record: &Mended, as_json: Piece<T>) -> Result<Piece<T>> {
+        match &mut self.history {
+            Some(history) if record.partition & HISTORY != 0 => {
+                let inner = Mended { partition: record.partition & !HISTORY, ..record.clone() };
+                history.reread(&inner, as_json)
+            }
+            // It knows no partition of the history, and so reads such a record as JSON.
+            _ => self.live.reread(record, as_json),
+        }
     }
 
     fn positions(&self) -> Result<serde_json::Value> {

@@ -47,6 +47,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         }
         let Self { stream, key_of, options, setting, .. } = self;
         let Stream { job, node, edge: input, .. } = stream;
+        job.inlets.open(name, &input);
         let (key_of, edge) = (Rc::new(RefCell::new(key_of)), Edge::new());
         let (aggregate, key_of_event, output) =
             (fold.aggregate.clone(), key_of.clone(), edge.clone());

@@ -84,6 +84,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
     ) -> Stream<U> {
         let Self { stream, key_of, local, options, setting, .. } = self;
         let Stream { job, node, edge: input, at_home, .. } = stream;
+        job.inlets.open(name, &input);
         let for_handlers = options.in_time_order
             || options.visit_at_end
             || options.visit_every.is_some()

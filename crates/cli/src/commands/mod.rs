@@ -1,6 +1,7 @@
 //! The program's commands, and the arguments that they share.
 
 mod completions;
+mod rejected;
 mod savepoints;
 mod state;
 mod status;
@@ -18,6 +19,7 @@ type Entry = (fn() -> Command, fn(&ArgMatches) -> Result<()>);
 #[rustfmt::skip]
 const COMMANDS: &[Entry] = &[
     (status::command, status::run),
+    (rejected::command, rejected::run),
     (state::command, state::run),
     (savepoints::command, savepoints::run),
     (verify::command, verify::run),

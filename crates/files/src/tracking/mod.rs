@@ -1,5 +1,6 @@
 //! The set of files behind one input, each known by the content that was read from it.
 
+mod again;
 mod comparing;
 mod listing;
 mod matching;

@@ -12,7 +12,7 @@ use super::piece::{Decoder, Fetched};
 use super::places::{Place, Places, replaced};
 use super::watcher::Watcher;
 use super::{KafkaSource, OnGap, Shape, Start};
-use crate::connectors::feed::{Change, Feed, OnCommit, Take, Unpack};
+use crate::connectors::feed::{Change, Feed, Mended, OnCommit, Piece, Take, Unpack};
 use crate::connectors::kafka::address::Address;
 use crate::connectors::kafka::probe::Probe;
 use crate::connectors::source::stored_positions;
@@ -113,6 +113,22 @@ impl<T: Data, E: Data> Feed<E> for KafkaFeed<T, E> {
             decoder.decode(partition, forebay_value::decode(&bytes)?, out);
             Ok(())
         })))
+    }
+
+    fn reread(&mut self, record: &Mended, as_json: Piece<E>) -> Result<Piece<E>> {
+        let (reader, decoder) = self.open.as_ref().ok_or_else(not_open)?;
+        if record.partition as usize >= reader.places.partitions.len() {
+            return Ok(as_json);
+        }
+        if matches!(decoder.shape, Shape::Message(_)) {
+            return Err(Error::usage(
+                "the job reads whole messages, and this one's key and headers were not kept. \
+                 Produce it to the topic again, and delete the line",
+            ));
+        }
+        let (decoder, partition) = (decoder.clone(), record.partition);
+        let fetched = Fetched::of_value(record.position, record.bytes.clone());
+        Ok(Box::new(move |out| decoder.decode(partition, fetched, out)))
     }
 
     fn positions(&self) -> Result<serde_json::Value> {

@@ -30,6 +30,11 @@ pub(super) struct Fetched {
 type Entry = (u64, Option<i64>, Option<(usize, usize)>);
 
 impl Fetched {
+    pub fn of_value(offset: u64, value: Vec<u8>) -> Self {
+        let entries = vec![(offset, None, Some((0, value.len())))];
+        Self { values: value, entries, ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
