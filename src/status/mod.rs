@@ -12,7 +12,8 @@ use serde::Serialize;
 
 pub use self::positions::{PartitionStatus, Position};
 use crate::commit::catalog::{StepEntry, StepKind};
-use crate::commit::manifest::{COMMITS, Manifest, Progress};
+use crate::commit::manifest::{Manifest, Progress, commit_name};
+use crate::commit::recovery::list_epochs;
 use crate::runtime::environment::Environment;
 use crate::runtime::location::objects;
 use crate::steps::standing::Standing;
@@ -75,19 +76,16 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     pub fn of(objects: &Objects, state: &Path) -> Result<Self> {
-        let mut failure = None;
-        let mut last_tried = None;
+        let (mut failure, mut tried) = (None, None);
         for attempt in 0..TRIES {
-            let mut names = objects.list(COMMITS).map_err(Error::state)?;
-            names
-                .retain(|name| name.rsplit('/').next().is_some_and(|it| it.parse::<u64>().is_ok()));
+            let mut epochs = list_epochs(objects)?;
             // A listing can miss both the commit that comes and the one that goes meanwhile.
-            if attempt > 2 && names.last() == last_tried.as_ref() {
+            if attempt > 2 && epochs.last() == tried.as_ref() {
                 break;
             }
-            last_tried = names.pop();
-            match last_tried.as_ref().map(|name| Manifest::read(objects, name)) {
-                Some(Ok(manifest)) => return Ok(Self { manifest, has_older: !names.is_empty() }),
+            tried = epochs.pop();
+            match tried.map(|epoch| Manifest::read(objects, &commit_name(epoch))) {
+                Some(Ok(manifest)) => return Ok(Self { manifest, has_older: !epochs.is_empty() }),
                 read => failure = read.and_then(Result::err),
             }
         }
@@ -99,7 +97,7 @@ impl Sighting {
         }))
     }
 
-    /// Each source that a commit says how it stood.
+    /// The sources, and how they stood.
     fn sources(&self) -> impl Iterator<Item = (&str, &Progress, &Standing)> {
         self.manifest.catalog.steps.iter().filter_map(|(name, entry)| {
             let progress = self.manifest.steps.get(&entry.number)?;

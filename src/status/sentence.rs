@@ -14,6 +14,11 @@ use crate::commit::manifest::Progress;
 const USUAL_PUBLISHING: Duration = Duration::from_secs(2);
 
 pub(super) fn of(sighting: &Sighting, activity: Activity, now: Time) -> String {
+    let condition = if activity == Activity::Unknown { "unless it has stopped, " } else { "" };
+    format!("{condition}{}", told(sighting, activity, now))
+}
+
+fn told(sighting: &Sighting, activity: Activity, now: Time) -> String {
     let manifest = &sighting.manifest;
     let (epoch, age) = (manifest.epoch, now.since(manifest.time));
     let sinks = owing_sinks(sighting);
@@ -36,6 +41,9 @@ pub(super) fn of(sighting: &Sighting, activity: Activity, now: Time) -> String {
     match activity {
         _ if manifest.finished => "the job has finished, and waits for nothing.".into(),
         Activity::Paused => paused(sighting),
+        Activity::Stopped if manifest.branch.is_some() => {
+            "the state has been restored or copied, and no run has gone on from there.".into()
+        }
         Activity::Stopped => "the job is not running, and its last commit is not that of a pause. \
                               If it failed or was killed, run it again to go on from that commit."
             .into(),
