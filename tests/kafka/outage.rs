@@ -111,6 +111,11 @@ fn job_connects_with_tls_and_sasl_and_outlasts_its_broker() {
         "the watermark followed the clock with no broker"
     );
 
+    let unanswered = format!("partition \"{}/0\", which has given no answer", input.name);
+    let status = || forebay::host::job_status(&site.path("state")).unwrap().waiting_for;
+    eventually(|| status().contains(&unanswered));
+    assert!(job.control.waiting_for().is_some_and(|why| why.contains(&unanswered)));
+
     broker.run("start");
     input.add(0, &["after"]);
     eventually(|| output.values().len() > 1 || job.has_stopped());

@@ -1,11 +1,13 @@
 """`forebay rejected` and `--feed`: after a fix, totals are those of clean input."""
 
 import json
+import os
 import signal
+import uuid
 
 import pytest
 
-from conftest import wait_until
+from conftest import service, wait_until
 from jobs import DIVERT, FOLLOW, PAUSE, event, forebay, new_topic, run, start, totals_of
 from test_faults import COUNTS, INPUT, prepare, running_counts
 
@@ -15,8 +17,8 @@ GO_BACK = ["--restore", "before-finish", "--existing-output", "replace"]
 HUGE = 2**63 - 1
 
 
-def export(folder, *flags, mend=lambda row: None):
-    lines = forebay(folder, "rejected", "export", "state", *flags).splitlines()
+def export(folder, state="state", mend=lambda row: None):
+    lines = forebay(folder, "rejected", "export", state).splitlines()
     rows = [json.loads(line) for line in lines]
     for row in rows:
         mend(row)
@@ -189,3 +191,31 @@ def test_a_flow_companion_is_fed_what_its_source_and_its_handler_rejected(folder
     for _ in range(2):
         folder.run("word_count", *INPUT, *FEED, *PAUSE)
         assert folder.tuples(COUNTS) == running_counts([*words, "two"])
+
+
+def test_status_and_feeding_work_with_state_and_output_on_s3(folder, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", service("s3"))
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "forebay")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "forebay-test-secret")
+    state, aside = (f"s3://forebay/{uuid.uuid4().hex}" for _ in range(2))
+    flags = ["--state", state, "--aside", aside]
+    clean = spoilt_csv(folder)
+
+    def status():
+        return json.loads(forebay(folder, "status", state, "--json", status=None) or "{}")
+
+    job = start(folder, "totals", *flags, *DIVERT, *FOLLOW)
+    waiting = 'unless it has stopped, step "events" waits for more input.'
+    wait_until(lambda: status().get("waiting_for") == waiting)
+    assert status()["activity"] == "unknown"
+    job.send_signal(signal.SIGTERM)
+    folder.finish(job)
+    assert status()["activity"] == "paused"
+
+    assert len(export(folder, state=state, mend=mend_amount)) == 12
+    run(folder, "totals", *flags, *FEED)
+    assert folder.tuples("out/results") == totals_of(clean)
+    assert status()["activity"] == "finished" and export(folder, state=state) == []
