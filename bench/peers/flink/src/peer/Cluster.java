@@ -2,13 +2,22 @@ package peer;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Map;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** Flink's settings. A flag such as {@code -Dsome.option value} overrides any of them. */
-final class Cluster {
-  static StreamExecutionEnvironment configure(Map<String, String> flags) throws Exception {
+public final class Cluster {
+  /** The arguments from an index on, as flags with their values. */
+  public static Map<String, String> flags(String[] args, int from) {
+    Map<String, String> flags = new HashMap<>();
+    for (int i = from; i + 1 < args.length; i += 2) {
+      flags.put(args[i], args[i + 1]);
+    }
+    return flags;
+  }
+
+  public static Configuration configure(Map<String, String> flags) throws Exception {
     Path state = Path.of(flags.get("--state")).toAbsolutePath();
     Configuration config = new Configuration();
     for (String option :
@@ -47,6 +56,6 @@ final class Cluster {
             config.setString(flag.substring(2), value);
           }
         });
-    return StreamExecutionEnvironment.getExecutionEnvironment(config);
+    return config;
   }
 }

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
+import org.apache.flink.api.common.eventtime.SerializableTimestampAssigner;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.connector.file.src.FileSource;
 import org.apache.flink.connector.file.src.FileSourceSplit;
@@ -21,19 +22,27 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  * One file, read in parallel. Small splits are handed out in file order, so the readers stay close
  * in event time and windows close as the job goes. With half the file each, state would pile up.
  */
-final class Events {
+public final class Events {
   private static final long SPLIT_BYTES = 4 << 20;
 
   static DataStream<Event> read(StreamExecutionEnvironment env, String file) {
-    FileSource<Event> source =
-        FileSource.forRecordStreamFormat(new EventFormat(), Path.fromLocalFile(new File(file)))
+    return read(env, file, new EventFormat(), Duration.ofSeconds(5), (event, none) -> event.time);
+  }
+
+  public static <T> DataStream<T> read(
+      StreamExecutionEnvironment env,
+      String file,
+      JsonFormat<T> format,
+      Duration delay,
+      SerializableTimestampAssigner<T> timeOf) {
+    FileSource<T> source =
+        FileSource.forRecordStreamFormat(format, Path.fromLocalFile(new File(file)))
             .setFileEnumerator(() -> (paths, wanted) -> splitAtLineEnds(paths[0]))
             .setSplitAssigner(InOrder::new)
             .build();
     return env.fromSource(source, WatermarkStrategy.noWatermarks(), file)
         .assignTimestampsAndWatermarks(
-            WatermarkStrategy.<Event>forBoundedOutOfOrderness(Duration.ofSeconds(5))
-                .withTimestampAssigner((event, previous) -> event.time));
+            WatermarkStrategy.<T>forBoundedOutOfOrderness(delay).withTimestampAssigner(timeOf));
   }
 
   private static List<FileSourceSplit> splitAtLineEnds(Path path) throws IOException {

@@ -1,6 +1,5 @@
 package peer;
 
-import java.util.HashMap;
 import java.util.Map;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -8,11 +7,9 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 /** Runs one job on an in-process cluster: {@code Main JOB --flag value ...}. */
 public final class Main {
   public static void main(String[] args) throws Exception {
-    Map<String, String> flags = new HashMap<>();
-    for (int i = 1; i + 1 < args.length; i += 2) {
-      flags.put(args[i], args[i + 1]);
-    }
-    StreamExecutionEnvironment env = Cluster.configure(flags);
+    Map<String, String> flags = Cluster.flags(args, 1);
+    StreamExecutionEnvironment env =
+        StreamExecutionEnvironment.getExecutionEnvironment(Cluster.configure(flags));
     DataStream<String> rows =
         switch (args[0]) {
           case "totals" -> Totals.rows(env, flags);

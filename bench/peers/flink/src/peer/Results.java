@@ -14,8 +14,8 @@ import org.apache.flink.streaming.api.functions.sink.filesystem.bucketassigners.
 import org.apache.flink.streaming.api.functions.sink.filesystem.rollingpolicies.OnCheckpointRollingPolicy;
 
 /** JSON Lines in {@code results/}, published exactly once at each checkpoint. */
-final class Results {
-  static FileSink<String> sink(String output) {
+public final class Results {
+  public static FileSink<String> sink(String output) {
     Path folder = Path.fromLocalFile(new File(output, "results"));
     return FileSink.forBulkFormat(folder, (BulkWriter.Factory<String>) Lines::new)
         .withBucketAssigner(new BasePathBucketAssigner<>())

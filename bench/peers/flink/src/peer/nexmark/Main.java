@@ -1,0 +1,101 @@
+package peer.nexmark;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.Map;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.runtime.minicluster.MiniCluster;
+import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import peer.Cluster;
+import peer.Events;
+import peer.Results;
+
+/**
+ * Runs one query several times on one in-process cluster, so that the timed runs are warm.
+ *
+ * <p>After a warm-up on the whole input, it times the query on the one event of {@code --first},
+ * and then {@code --runs} times on the input. Run N writes {@code OUTPUT/N/results}, and then adds
+ * its seconds, less those of the one event, to {@code OUTPUT/seconds}. No further run follows one
+ * that took over {@code --lost-after} seconds.
+ */
+public final class Main {
+  public static void main(String[] args) {
+    try {
+      measure(Cluster.flags(args, 0));
+    } catch (Exception failure) {
+      failure.printStackTrace();
+      // The cluster's threads would keep the process alive.
+      Runtime.getRuntime().halt(1);
+    }
+    Runtime.getRuntime().halt(0);
+  }
+
+  private static void measure(Map<String, String> flags) throws Exception {
+    Configuration config = Cluster.configure(flags);
+    MiniCluster cluster = start(config, Integer.parseInt(flags.get("--workers")));
+    int query = Integer.parseInt(flags.get("--query"));
+    String input = flags.get("--input");
+    Path output = Path.of(flags.get("--output"));
+    double lostAfter = Double.parseDouble(flags.getOrDefault("--lost-after", "Infinity"));
+
+    run(cluster, config, query, input, output.resolve("warm-up"));
+    double startup = run(cluster, config, query, flags.get("--first"), output.resolve("first"));
+    double seconds = 0;
+    for (int n = 0; n < Integer.parseInt(flags.get("--runs")) && seconds <= lostAfter; n++) {
+      // The last run's state is garbage, and no part of this one's work.
+      System.gc();
+      seconds = run(cluster, config, query, input, output.resolve("" + n)) - startup;
+      Files.writeString(
+          output.resolve("seconds"),
+          seconds + "\n",
+          StandardOpenOption.CREATE,
+          StandardOpenOption.APPEND);
+    }
+  }
+
+  static MiniCluster start(Configuration config, int slots) throws Exception {
+    MiniCluster cluster =
+        new MiniCluster(
+            new MiniClusterConfiguration.Builder()
+                .setConfiguration(config)
+                .setNumSlotsPerTaskManager(slots)
+                .build());
+    cluster.start();
+    return cluster;
+  }
+
+  /** The seconds from the job's start on the cluster to its last commit. */
+  static double run(MiniCluster cluster, Configuration config, int query, String input, Path output)
+      throws Exception {
+    StreamExecutionEnvironment env = new StreamExecutionEnvironment(config);
+    DataStream<Event> events =
+        Events.read(env, input, new EventFormat(), Duration.ofSeconds(4), (it, none) -> it.time());
+    rows(query, events).sinkTo(Results.sink(output.toString()));
+    return cluster.executeJobBlocking(env.getStreamGraph().getJobGraph()).getNetRuntime() / 1e3;
+  }
+
+  private static DataStream<String> rows(int query, DataStream<Event> events) {
+    return switch (query) {
+      case 0 -> Selections.q0(events);
+      case 1 -> Selections.q1(events);
+      case 2 -> Selections.q2(events);
+      case 3 -> Joins.q3(events);
+      case 4 -> Winners.q4(events);
+      case 5 -> HotItems.q5(events);
+      case 7 -> Tumbling.q7(events);
+      case 8 -> Tumbling.q8(events);
+      case 9 -> Winners.q9(events);
+      case 11 -> Sessions.q11(events);
+      case 15 -> Reports.q15(events);
+      case 17 -> Reports.q17(events);
+      case 18 -> Rankings.q18(events);
+      case 19 -> Rankings.q19(events);
+      case 20 -> Joins.q20(events);
+      default -> throw new IllegalArgumentException("no query " + query);
+    };
+  }
+}
