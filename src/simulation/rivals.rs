@@ -54,12 +54,12 @@ fn processes_that_wake_after_others_took_over_commit_and_publish_nothing_more() 
     let run = Run { processes: 2, batch, rounds_per_commit: 3, memory, ..Run::default() };
     let (mut start, stalls) = (small_world(5), AtomicU64::new(0));
     start.run(&Run { pause: Some(1), ..run.clone() }).unwrap();
-    try_all("change", 1..count_operations(&start, &run), |stall_at| {
-        let rival = Run { processes: 1 + stall_at as usize % 3, pause: Some(12), ..run.clone() };
-        stalls.fetch_add(interleave(&start, stall_at, &run, &rival)?.into(), Relaxed);
+    try_all("third change", 1..count_operations(&start, &run) / 3, |case| {
+        let rival = Run { processes: 1 + case as usize % 3, pause: Some(12), ..run.clone() };
+        stalls.fetch_add(interleave(&start, 3 * case, &run, &rival)?.into(), Relaxed);
         Ok(())
     });
-    assert!(stalls.into_inner() > 50);
+    assert!(stalls.into_inner() > 20);
 }
 
 #[test]

@@ -12,6 +12,7 @@ from . import (
     kafka,
     limits,
     metrics,
+    machines,
     python,
     python_kafka,
     totals,
@@ -41,4 +42,6 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "python-kafka": [python_kafka.run],
     "python-memory": [python.memory],
     "go": [go.run],
+    "machines": [machines.speed],
+    "rescale": [machines.rescale],
 }
