@@ -133,6 +133,14 @@ impl<T: Data> Chore for Dealing<T> {
     }
 }
 
+/// Cutting and sending a piece costs worker 0 about this part of what decoding one costs.
+const CUTS_TO_A_DECODE: usize = 16;
+
+/// Whether worker 0 gets no piece in this lap, since it has cut one for every worker.
+fn sits_out(lap: usize, workers: usize) -> bool {
+    lap * workers % CUTS_TO_A_DECODE < workers
+}
+
 fn cut<T>(
     schedule: &mut Schedule<T>,
     turn: &mut Turn<'_>,
@@ -146,6 +154,9 @@ fn cut<T>(
             Take::Packed(bytes) => Card::Packed(partition, bytes.into()),
             piece => Card::Decoded(decode(turn.step, None, partition, piece)?),
         };
+        if next.is_multiple_of(hands.len()) && sits_out(next / hands.len(), hands.len()) {
+            next += 1;
+        }
         hands[next % hands.len()].cards.push((order, card));
         next += 1;
     }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::OnceLock;
 
-use forebay_value::Error;
+use forebay_value::{Error, Time, put_varint};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -11,8 +11,8 @@ use serde_bytes::Bytes;
 
 use crate::event::{Event, Id, Stamp};
 use crate::runtime::edge::Origin;
-use crate::state::frame::{put_bytes, put_time, take_frame, take_number, take_time, take_word};
-use crate::state::key::{Key, KeyBytes};
+use crate::state::frame::{put_bytes, take_frame, take_number};
+use crate::state::key::Key;
 
 #[derive(Clone)]
 pub(crate) struct KeyedBatch<T> {
@@ -42,19 +42,23 @@ impl<T: 'static> Packing<T> {
     }
 }
 
-/// Stamps and keys go as plain bytes, since their field names would outweigh most events.
+/// Stamps and keys go as plain bytes, since their field names would outweigh most events. Each
+/// stamp is written as its difference from the one before, which is mostly small.
 impl<T: Serialize + 'static> Serialize for KeyedBatch<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut heads = Vec::with_capacity(self.events.len() * 64);
+        let (mut heads, mut last) = (Vec::with_capacity(self.events.len() * 32), [0; 4]);
         for (Event { stamp, .. }, key) in self.events.iter().zip(&self.keys) {
-            put_time(&mut heads, stamp.time);
-            heads.extend_from_slice(stamp.id.to_words().map(u64::to_be_bytes).as_flattened());
-            let rest = u64::from(key.tag) << 17 | u64::from(key.group) << 1;
-            forebay_value::put_varint(&mut heads, rest | u64::from(stamp.distribute));
+            let [origin, position, path] = stamp.id.to_words();
+            let words = [stamp.time.micros().cast_unsigned(), origin, position, path];
+            for (word, last) in words.into_iter().zip(&mut last) {
+                let step = word.wrapping_sub(std::mem::replace(last, word)).cast_signed();
+                put_varint(&mut heads, (step << 1 ^ step >> 63).cast_unsigned());
+            }
+            put_varint(&mut heads, u64::from(key.group) << 1 | u64::from(stamp.distribute));
             put_bytes(&mut heads, &key.bytes);
         }
         let values = Vec::from_iter(self.events.iter().map(|event| &event.value));
-        let mut packed = Vec::with_capacity(heads.len());
+        let mut packed = Vec::with_capacity(values.len() * 64);
         match Packing::installed() {
             Some(packing) => (packing.pack)(&values, &mut packed),
             None => forebay_value::encode(&values, &mut packed),
@@ -72,10 +76,10 @@ impl<'de, T: DeserializeOwned + 'static> Deserialize<'de> for KeyedBatch<T> {
             Some(packing) => (packing.unpack)(packed, count),
             None => forebay_value::decode(packed),
         };
-        let mut heads = &heads[..];
+        let (mut heads, mut last) = (&heads[..], [0; 4]);
         let (mut events, mut keys) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for value in values.map_err(D::Error::custom)? {
-            let (stamp, key) = take_head(&mut heads).map_err(D::Error::custom)?;
+            let (stamp, key) = take_head(&mut heads, &mut last).map_err(D::Error::custom)?;
             events.push(Event { stamp, value });
             keys.push(key);
         }
@@ -84,11 +88,14 @@ impl<'de, T: DeserializeOwned + 'static> Deserialize<'de> for KeyedBatch<T> {
 }
 
 #[inline]
-fn take_head(heads: &mut &[u8]) -> crate::Result<(Stamp, Key)> {
-    let time = take_time(heads)?;
-    let id = Id::from_words([take_word(heads)?, take_word(heads)?, take_word(heads)?]);
+fn take_head(heads: &mut &[u8], last: &mut [u64; 4]) -> crate::Result<(Stamp, Key)> {
+    for word in &mut *last {
+        let step = take_number(heads)?;
+        *word = word.wrapping_add(step >> 1 ^ (step & 1).wrapping_neg());
+    }
+    let [time, id @ ..] = *last;
+    let (time, id) = (Time::from_micros(time.cast_signed()), Id::from_words(id));
     let rest = take_number(heads)?;
-    let (tag, group) = ((rest >> 17) as u32, (rest >> 1) as u16);
-    let key = Key { bytes: KeyBytes::new(take_frame(heads)?), tag, group };
-    Ok((Stamp { time, id, group, distribute: rest & 1 == 1 }, key))
+    let (group, distribute) = ((rest >> 1) as u16, rest & 1 == 1);
+    Ok((Stamp { time, id, group, distribute }, Key::in_group(group, take_frame(heads)?)))
 }

@@ -89,13 +89,31 @@ impl<'de> Decoder<'de> {
         value
     }
 
-    /// Reads a list or map whose tag has been taken.
+    /// Takes a short text if it is `name`, which saves checking that it is UTF-8.
+    #[inline]
+    fn eat_name(&mut self, name: &str) -> bool {
+        let [tag @ tag::SHORT_TEXT..=tag::LAST_SHORT_TEXT, rest @ ..] = self.input else {
+            return false;
+        };
+        // Names are too short for a call to `memcmp` to pay.
+        let is_next = usize::from(tag - tag::SHORT_TEXT) == name.len()
+            && rest.len() >= name.len()
+            && name.bytes().zip(rest).all(|(wanted, found)| wanted == *found);
+        if is_next {
+            self.input = &rest[name.len()..];
+        }
+        is_next
+    }
+
+    /// Reads a list or map whose tag has been taken. `fields` are the keys that it likely has.
     #[inline]
     fn contents<T>(
         &mut self,
+        fields: &'static [&'static str],
         read: impl FnOnce(Contents<'_, 'de>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let value = self.nested(|decoder| read(Contents { decoder, index: 0, key: &[] }))?;
+        let value =
+            self.nested(|decoder| read(Contents { decoder, index: 0, key: &[], fields }))?;
         match self.array()? {
             [tag::END] => Ok(value),
             _ => Err(Error::new("more items are stored than the type holds")),
@@ -164,8 +182,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             tag::SHORT_TEXT..=tag::LAST_SHORT_TEXT | tag::TEXT => {
                 visitor.visit_borrowed_str(self.text(tag)?)
             }
-            tag::LIST => self.contents(|list| visitor.visit_seq(list)),
-            tag::MAP => self.contents(|map| visitor.visit_map(map)),
+            tag::LIST => self.contents(&[], |list| visitor.visit_seq(list)),
+            tag::MAP => self.contents(&[], |map| visitor.visit_map(map)),
             tag::SOME => self.nested(|decoder| visitor.visit_some(decoder)),
             _ => self.visit_rare(tag, visitor),
         }
@@ -213,7 +231,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             }
             tag::MAP => {
                 self.eat(tag::MAP);
-                self.contents(|map| visitor.visit_enum(MapAccessDeserializer::new(map)))
+                self.contents(&[], |map| visitor.visit_enum(MapAccessDeserializer::new(map)))
             }
             tag::LABEL => {
                 self.eat(tag::LABEL);
@@ -224,9 +242,22 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        if self.eat(tag::MAP) {
+            return self.contents(fields, |map| visitor.visit_map(map));
+        }
+        self.deserialize_any(visitor)
+    }
+
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
-        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }
 
@@ -255,6 +286,8 @@ struct Contents<'a, 'de> {
     index: usize,
     /// The input from the current key on, to name that key in an error.
     key: &'de [u8],
+    /// The names that a struct's keys likely have from here on.
+    fields: &'static [&'static str],
 }
 
 impl<'de> SeqAccess<'de> for Contents<'_, 'de> {
@@ -286,6 +319,9 @@ impl<'de> MapAccess<'de> for Contents<'_, 'de> {
             return Ok(None);
         }
         self.key = self.decoder.input;
+        if let Some(name) = self.fields.split_off_first().filter(|it| self.decoder.eat_name(it)) {
+            return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
+        }
         seed.deserialize(&mut *self.decoder).map(Some)
     }
 
