@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import select
 import shutil
 import socket
@@ -19,16 +20,6 @@ def ip(*words):
     subprocess.run(["ip", *words], check=True)
 
 
-def pipe(near, far):
-    with near, far, suppress(OSError):
-        while True:
-            [ready, *_], _, _ = select.select([near, far], [], [])
-            data = ready.recv(1 << 16)
-            if not data:
-                return
-            (far if ready is near else near).sendall(data)
-
-
 class Network(ExitStack):
     """Nothing in it has a route to the machine's own network."""
 
@@ -38,7 +29,7 @@ class Network(ExitStack):
             skip("it needs root and iproute2, for network namespaces")
         self.hub, *self.hosts = (f"forebay-{os.getpid()}-{it}" for it in ["hub", *range(count)])
         self.addresses = [f"10.77.0.{host + 1}" for host in range(count)]
-        self.cut_off = set()
+        self.cut_off, self.has_fetched_tables = set(), False
 
     def __enter__(self):
         with ExitStack() as made:
@@ -95,7 +86,18 @@ class Network(ExitStack):
                     continue
                 for end in (near, far):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                threading.Thread(target=pipe, args=(near, far), daemon=True).start()
+                threading.Thread(target=self.pipe, args=(near, far), daemon=True).start()
+
+    def pipe(self, near, far):
+        with near, far, suppress(OSError):
+            while True:
+                [ready, *_], _, _ = select.select([near, far], [], [])
+                data = ready.recv(1 << 16)
+                if not data:
+                    return
+                if re.match(rb"GET \S+/store/tables/", data):
+                    self.has_fetched_tables = True
+                (far if ready is near else near).sendall(data)
 
 
 def listen_in(namespace, port):

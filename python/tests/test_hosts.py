@@ -95,7 +95,7 @@ def test_state_input_and_output_may_all_be_on_s3(hosts):
         """
         import forebay
         job = forebay.Job()
-        job.read("rows", job.input()).write("rows", job.output())
+        job.read("copied", job.input()).write("rows", job.output())
         job.main(workers=1)
         """,
     )
@@ -157,8 +157,9 @@ def test_processes_that_differ_refuse_each_other(hosts, program, flags, cause):
 def test_an_output_folder_that_is_not_shared_is_refused_before_any_commit(hosts):
     (hosts.folder / "own" / "results").mkdir(parents=True)
     totals = [*in_rust("totals"), "--every-event"]
-    for job in [hosts.start(totals, 0), hosts.start(totals, 1, "--output", "own")]:
-        assert_ends(job, 1, "process 1", "is not the folder that process 0 has")
+    first, second = hosts.start(totals, 0), hosts.start(totals, 1, "--output", "own")
+    assert_ends(first, 1, "process 1", "own/results: it is not the folder that process 0 has")
+    assert_ends(second, 1, "own/results: it is not the folder that process 0 has")
     assert not published(hosts.folder / "out" / "results")
     for job in [hosts.start(totals, process) for process in (0, 1)]:
         assert_ends(job, 0)

@@ -6,7 +6,6 @@
 import os
 import random
 import signal
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -50,7 +49,7 @@ class Cluster(ExitStack):
         run([ROOT / "scripts" / "services", action, "s3", "--folder", self.folder])
 
     def start(self, count, at_end="follow"):
-        """Each process gets an empty cache, as a new machine would."""
+        """A process begins with an empty cache, as on a new machine."""
         places = [(name, host) for name in JOBS for host in range(count)]
         self.running, workers = {}, self.chance.choice([1, 2])
         for port, name in enumerate(JOBS, start=7400):
@@ -61,8 +60,7 @@ class Cluster(ExitStack):
                 *(*self.network.on(host), *in_rust(name), *JOBS[name], "--input", "in.jsonl"),
                 *("--hosts", f"{name}.hosts", "--process", host, "--workers", workers),
                 *("--state", f"s3://forebay/{name}", "--output", name, "--at-end", at_end),
-                *("--cache", tempfile.mkdtemp(dir=self.folder), "--memory", "1MiB"),
-                *("--commit-every", "100ms", "--peer-timeout", "3s"),
+                *("--memory", "1MiB", "--commit-every", "100ms", "--peer-timeout", "3s"),
             ]
             job = self.enter_context(start(command, cwd=self.folder, env=self.environment))
             self.callback(job.kill)
@@ -160,8 +158,7 @@ def test_the_output_is_a_single_workers_through_faults_and_rescales(tmp_path):
         cluster.give(2000)
         cluster.start(2, at_end="finish")
         cluster.expect_ends(0, "Finished")
-        # Only state that has spilled has tables to fetch.
-        assert any(tmp_path.glob("tmp*/**/*.sst*"))
+    assert network.has_fetched_tables
     for name, flags in JOBS.items():
         alone = ["--input", tmp_path / "in.jsonl", "--output", tmp_path / "alone" / name]
         run([*in_rust(name), *flags, *alone, "--workers", 1])

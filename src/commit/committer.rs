@@ -107,6 +107,10 @@ impl Committer {
         on_commit.into_iter().for_each(|task| task());
         self.publish()?;
         for name in &cut.savepoints {
+            // A run that has taken over may have cleaned away what this commit names.
+            if self.has_later_commit(epoch)? {
+                return Err(self.taken_over());
+            }
             self.history.save(name, &self.last)?;
         }
         let live = self.history.clean(&self.last)?;
@@ -130,19 +134,14 @@ impl Committer {
 
     /// The commit point. Of all writers that start from one commit, only one gets the next.
     fn create(&mut self, manifest: Manifest) -> Result<()> {
+        let manifest = Manifest { run: self.shared.run, ..manifest };
         let (objects, name) = (&self.shared.objects, commit_name(manifest.epoch));
-        let taken_over = || {
-            Error::state(format_args!(
-                "another process has committed to {}, so this one stops. Run one job per state folder",
-                self.shared.folder.display()
-            ))
-        };
         if !objects.put_if_absent(&name, manifest.to_bytes()?).map_err(Error::state)? {
-            return Err(taken_over());
+            return Err(self.taken_over());
         }
         if self.was_overtaken(manifest.epoch)? {
             objects.delete(&name).map_err(Error::state)?;
-            return Err(taken_over());
+            return Err(self.taken_over());
         }
         self.has_committed = true;
         self.history.add_commit(&manifest);
@@ -150,11 +149,22 @@ impl Committer {
         Ok(())
     }
 
+    fn taken_over(&self) -> Error {
+        Error::state(format_args!(
+            "another process has committed to {}, so this one stops. Run one job per state folder",
+            self.shared.folder.display()
+        ))
+    }
+
+    fn has_later_commit(&self, epoch: u64) -> Result<bool> {
+        Ok(list_epochs(&self.shared.objects)?.last().is_some_and(|last| *last > epoch))
+    }
+
     /// Whether `epoch` was free only because another writer had used it and cleaned it away.
     fn was_overtaken(&self, epoch: u64) -> Result<bool> {
         let objects = &self.shared.objects;
         if !self.has_committed {
-            return Ok(list_epochs(objects)?.last().is_some_and(|last| *last > epoch));
+            return self.has_later_commit(epoch);
         }
         // Commits go oldest first, so this tells as much, however many are kept.
         Ok(objects.get(&commit_name(self.last.epoch)).map_err(Error::state)?.is_none())

@@ -175,6 +175,9 @@ pub struct FileWriter<T> {
 
 impl<T> FileWriter<T> {
     fn flush(&mut self) -> std::io::Result<()> {
+        if self.count == 0 && self.file.is_none() {
+            self.folder.confirm_shared()?;
+        }
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(self.folder.stage(&self.folder.staged_name(self.count))?),

@@ -6,7 +6,7 @@
 //! A run that was frozen may wake after another has taken over. It can only publish parts that it
 //! had committed, and the marker is only ever changed from what its writer has just read.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use forebay_store::{DiskWriter, Fetched};
@@ -19,6 +19,8 @@ use crate::{Error, ExistingOutput, Result};
 /// Hidden, so that no pattern for results matches what is in it.
 const PRIVATE: &str = ".forebay";
 const MARKER: &str = ".forebay/marker.json";
+/// Under `--hosts`, it holds the number of the run that has claimed the folder.
+const ROLL_CALL: &str = ".forebay/run";
 const STAGED: &str = ".staged";
 const PART: &str = "part-";
 
@@ -72,6 +74,23 @@ impl OutputFolder {
 
     pub fn stage(&self, staged: &str) -> io::Result<Box<dyn DiskWriter>> {
         self.files.create(&hidden(staged))
+    }
+
+    /// For a writer on another machine, whose parts process 0 must be able to publish.
+    pub fn confirm_shared(&self) -> io::Result<()> {
+        let shared = &self.context.shared;
+        if shared.processes.as_ref().is_none_or(|processes| processes.index < processes.per_host)
+            || self.files.read(ROLL_CALL)?.is_some_and(|found| found.bytes == self.roll_call())
+        {
+            return Ok(());
+        }
+        Err(io::Error::other(
+            "it is not the folder that process 0 has. Give all one s3:// URL or shared folder",
+        ))
+    }
+
+    fn roll_call(&self) -> String {
+        format!("{:016x}\n", self.context.shared.run)
     }
 
     pub fn failed(&self, error: io::Error) -> Error {
@@ -196,6 +215,10 @@ impl OutputFolder {
     ) -> io::Result<()> {
         let own = found.as_ref().filter(|found| found.job == marker.job);
         self.files.prepare(PRIVATE)?;
+        if self.context.shared.settings.hosts.is_some() {
+            let mut file = self.files.create(ROLL_CALL)?;
+            file.write_all(self.roll_call().as_bytes()).and_then(|()| file.sync())?;
+        }
         // A frozen run may be about to make one of these the marker.
         let mut markers = leftovers.iter().filter(|name| name.contains('/'));
         markers.try_for_each(|name| self.files.remove(name))?;

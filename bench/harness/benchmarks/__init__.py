@@ -11,10 +11,11 @@ from . import (
     interval_join,
     kafka,
     limits,
-    metrics,
     machines,
+    metrics,
     python,
     python_kafka,
+    s3_requests,
     totals,
     windows,
 )
@@ -43,5 +44,6 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "python-memory": [python.memory],
     "go": [go.run],
     "machines": [machines.speed],
+    "s3-requests": [s3_requests.run],
     "rescale": [machines.rescale],
 }

@@ -41,6 +41,7 @@ pub(crate) struct Processes {
     /// How many of them each machine has.
     pub per_host: usize,
     /// Whether a path may mean another file to each.
+    #[cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]
     pub are_apart: bool,
     /// In a simulation, the turns that the workers of all processes take.
     pub turns: Option<Arc<Turns>>,
