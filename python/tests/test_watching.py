@@ -5,10 +5,11 @@ import logging
 import re
 import signal
 import socket
+import sqlite3
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -127,6 +128,28 @@ def test_a_handler_that_hangs_in_another_fork_is_named(tmp_path, watched):
     """
     _, url = watched(source, "--input", "in.jsonl")
     eventually(lambda: 'worker 1 is still in step "hang"' in verdict(url))
+
+
+def test_slow_outside_calls_hold_back_the_source(tmp_path, watched):
+    write_lines(tmp_path / "in.jsonl", ({"id": number} for number in range(50_000)))
+    with closing(sqlite3.connect(tmp_path / "out.db")) as database:
+        database.execute("create table asked (id integer primary key)")
+    source = """
+        import asyncio, forebay
+        async def ask(row):
+            await asyncio.sleep(0.02)
+            return row
+        job = forebay.Job()
+        rows = job.read("in", job.input(), dict(id=int)).key_by("id")
+        rows = rows.call_outside("ask", ask, forebay.Policy(concurrency=1, backlog=100))
+        rows.write("table", forebay.Table("out.db", "asked", key="id").upsert())
+        job.main(input="in.jsonl")
+    """
+    _, url = watched(source)
+    eventually(lambda: '"ask" has more due than it can handle' in verdict(url))
+    assert metric(url, "backpressure_seconds_total", cause="step", step="ask") > 0
+    counts = {step["name"]: step for step in json.loads(get(url + "view.json")[1])["steps"]}
+    assert 0 < counts["ask"]["given"] == counts["table"]["taken"] == counts["table"]["given"]
 
 
 def test_a_topics_lag_is_what_is_left_to_read(tmp_path, watched):
