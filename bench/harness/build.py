@@ -10,11 +10,14 @@ from pathlib import Path
 from .model import BENCH, CACHE, ROOT, BenchError
 
 
-def call(command: Sequence[str | Path], folder: Path = ROOT) -> str:
-    """Runs an untimed command and gives what it printed."""
+def call(command: Sequence[str | Path], folder: Path = ROOT, quiet: bool = False) -> str:
+    """Runs an untimed command and gives what it printed, with its standard error if `quiet`."""
     words = [str(word) for word in command]
+    errors = subprocess.STDOUT if quiet else None
     try:
-        done = subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
+        done = subprocess.run(
+            words, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True, check=False
+        )
     except FileNotFoundError:
         raise BenchError(f"{words[0]} is missing. Install it, or narrow --only.") from None
     if done.returncode != 0:
@@ -29,6 +32,12 @@ def announce(message: str) -> None:
 @cache
 def example(job: str, features: str = "") -> Path:
     """One of Forebay's examples."""
+    if folder := os.environ.get("FOREBAY_EXAMPLES"):
+        program = Path(folder, job).resolve()
+        if not program.exists():
+            raise BenchError(f"{program} is missing. Build it, or unset FOREBAY_EXAMPLES.")
+        print(f"Forebay is {program}, as FOREBAY_EXAMPLES says.", flush=True)
+        return program
     announce(f"building the example {job}")
     target = ROOT / "target"
     cargo = ["cargo", "build", "--quiet", "--release", "--features", features]

@@ -19,6 +19,10 @@ def positive(text: str) -> int:
     return number
 
 
+def numbers(text: str) -> frozenset[int]:
+    return frozenset(int(word.removeprefix("q")) for word in text.split(","))
+
+
 def parser() -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(
         prog="bench/run", description="Compares Forebay with its peers on the same cores."
@@ -35,6 +39,9 @@ def parser() -> argparse.ArgumentParser:
     )
     flags.add_argument(
         "--only", metavar="A,B", help="contenders, by name (forebay-2) or system (flink)"
+    )
+    flags.add_argument(
+        "--queries", type=numbers, default=frozenset(), metavar="N,N", help="Nexmark's, by number"
     )
     return flags
 
@@ -55,7 +62,7 @@ def main() -> int:
     report = Report()
     try:
         only = frozenset(args.only.split(",")) if args.only else frozenset()
-        options = Options(two_cores(), args.events, args.users, args.runs, only)
+        options = Options(two_cores(), args.events, args.users, args.runs, only, args.queries)
         for benchmark in BENCHMARKS[args.name]:
             benchmark(options, report)
         if args.json:

@@ -8,6 +8,8 @@ from . import build
 from .model import BENCH, CACHE, Work
 
 FOLDER = CACHE / "input"
+# The generator's first event is at this second since 1970.
+NEXMARK_START, NEXMARK_PER_SECOND = 1_735_689_600, 10_000
 
 
 def events(count: int, users: int, per_second: int, seed: int = 1, distinct: bool = False) -> Path:
@@ -26,6 +28,21 @@ def events(count: int, users: int, per_second: int, seed: int = 1, distinct: boo
         partial = path.with_suffix(".partial")
         flags = f"--events {count} --users {users} --per-second {per_second} --seed {seed}".split()
         build.call([tool, "generate", *flags, *(["--distinct"] if distinct else []), partial])
+        partial.rename(path)
+    return path
+
+
+def nexmark(count: int) -> Path:
+    """People, auctions and bids, in time order."""
+    version = hashlib.sha256((BENCH / "tools/src/nexmark.rs").read_bytes()).hexdigest()[:8]
+    path = FOLDER / f"{count}-nexmark-{NEXMARK_PER_SECOND}-hz-{version}.jsonl"
+    if not path.exists():
+        tool = build.crate("bench-tools")
+        build.announce(f"making {count:,} Nexmark events")
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        flags = f"--events {count} --per-second {NEXMARK_PER_SECOND} --seed 1".split()
+        build.call([tool, "nexmark", *flags, partial])
         partial.rename(path)
     return path
 

@@ -23,6 +23,7 @@ class Options:
     users: int | None
     runs: int | None
     only: frozenset[str]
+    queries: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

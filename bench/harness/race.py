@@ -90,10 +90,10 @@ class Race:
             if not usage.finished and limit is None:
                 raise BenchError(f"{contender.name} ran for an hour. Lower --events.")
             if usage.finished and work is self.work:
-                self._check(contender, folder / "output" / "results")
+                self.check(contender, folder / "output" / "results")
         return usage
 
-    def _check(self, contender: Contender, results: Path) -> None:
+    def check(self, contender: Contender, results: Path) -> None:
         files = [path.name for path in results.glob("[!.]*.jsonl")]
         tool = build.crate("bench-tools")
         digest = build.call([tool, "digest", *files], results if files else CACHE).strip()

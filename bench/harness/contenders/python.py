@@ -11,6 +11,7 @@ from ..model import BENCH, CACHE, ROOT, Contender, Work
 PEERS = BENCH / "peers" / "python"
 PACKAGES = {
     "bytewax": "bytewax==0.21.1",
+    "duckdb": "duckdb==2.0.1",
     "pyflink": "apache-flink==2.3.0",
     "quix": "quixstreams==3.28.1",
 }
