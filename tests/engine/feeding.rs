@@ -4,7 +4,11 @@ use std::fs;
 
 use forebay::aggregate::count;
 use forebay::host::{Fate, for_each_rejection};
-use forebay::{AtEnd, Control, Error, ErrorKind, Job, OnError, Result, ValueState, run, ticks};
+use forebay::outside::Policy;
+use forebay::window::Windows;
+use forebay::{
+    AtEnd, Control, Error, ErrorKind, Job, OnError, Result, ValueState, Watermark, run, ticks,
+};
 
 use crate::harness::*;
 
@@ -175,5 +179,50 @@ fn a_failed_visit_cannot_be_fed_and_a_step_that_is_gone_is_named() -> Result<()>
     export(&site)?;
     let outcome = run(site.pausing().feed(site.path("feed.jsonl")), failing("new"));
     assert_fails(outcome, ErrorKind::Usage, &["feed.jsonl:1", "no step \"old\""]);
+    Ok(())
+}
+
+#[test]
+fn outside_calls_and_batch_updates_are_fed_and_allowed_lateness_corrects_a_window() -> Result<()> {
+    let site = Site::with(&[event("a", 1, 1), event("a", 2, 20), event("a", 3, 300)]);
+    site.append("a.jsonl", "{\"key\":\"a\",\"time\":4,\"value\":4k}\n");
+    site.add("a.jsonl", &[event("a", 25, 50_000)]);
+    let job = |is_broken: bool| {
+        move |job: &Job| {
+            let time_of = |event: &Event| at(event.time);
+            let events = job.read::<Event>("events", job.input());
+            let events = events.event_time(time_of, Watermark::delay(ticks(0)).keep_late());
+            let (events, copy) = events.fork("fork");
+            let windows = keyed(copy).window(Windows::tumbling(ticks(10))?);
+            let counts = windows.allow_lateness(ticks(60), time_of).aggregate("windows", count());
+            let counts = counts.map("shown", |it| (it.start.ticks(), it.version, it.value));
+            counts.write("counts", job.output());
+
+            let call = move |event: Event, _| async move {
+                if is_broken && event.value == 20 { Err(Error::refused("no")) } else { Ok(event) }
+            };
+            let answered = keyed(events).call_outside("ask", Policy::new(), call);
+            let add = move |events: Vec<Event>, sum: Option<i64>| {
+                assert!(!is_broken || events.iter().all(|event| event.value != 300));
+                Ok(Some(sum.unwrap_or(0) + events.iter().map(|event| event.value).sum::<i64>()))
+            };
+            keyed(answered).update_by_key("sum", add).write("sums", job.output());
+            Ok(())
+        }
+    };
+    let running = Running::follow(site.settings().on_error(OnError::Divert), job(true));
+    wait_until(|| site.rows::<(String, i64)>("out/sums").contains(&("a".into(), 50_001)));
+    running.pause()?;
+    assert_eq!(export(&site)?, ["ask", "events", "sum"]);
+    let feed = site.path("feed.jsonl");
+    fs::write(&feed, fs::read_to_string(&feed)?.replace(":4k", ":4000"))?;
+
+    run(site.settings().feed(feed), job(false))?;
+    let sums = site.rows::<(String, Option<i64>)>("out/sums");
+    assert_eq!(sums.into_iter().filter_map(|(_, sum)| sum).max(), Some(54_321));
+    assert_eq!(
+        sorted(site.rows::<(i64, u64, u64)>("out/counts")),
+        [(0, 1, 3), (0, 2, 4), (20, 1, 1)]
+    );
     Ok(())
 }
