@@ -225,7 +225,7 @@ impl<T: Data> Feed<T> for FileFeed<T> {
 
     fn take(&mut self, partition: u32, records: usize, step: &Step) -> Result<Take<T>> {
         let bytes = if records == 1 { 1 } else { (records * self.record_bytes).min(LARGEST_CHUNK) };
-        let chunk = match self.files.set()?.cut(partition, bytes).map_err(Error::input)? {
+        let mut chunk = match self.files.set()?.cut(partition, bytes).map_err(Error::input)? {
             Cut::Chunk(chunk) => chunk,
             Cut::Waiting => return Ok(Take::Waiting),
             Cut::End => return Ok(Take::End),

@@ -4,8 +4,9 @@
 //! come, or timely's frontier says that no more will. All workers hold the same meetings in the same order, so
 //! between two of them nothing is in flight.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -68,6 +69,8 @@ pub(crate) struct Mesh {
     /// The first meeting for which parcels may still come.
     frontier: Rc<Cell<u64>>,
     chores: Vec<Rc<dyn Chore>>,
+    /// By type, how many bytes the next message to another process likely takes.
+    rooms: BTreeMap<TypeId, usize>,
     timely: worker::Worker,
 }
 
@@ -95,19 +98,23 @@ impl Mesh {
             arrived,
             frontier,
             chores: Vec::new(),
+            rooms: BTreeMap::new(),
             timely,
         }
     }
 
     /// Sends each peer its message, and returns what each sent here, in the order of the peers.
     pub fn exchange<T: Data>(&mut self, messages: Vec<T>) -> Result<Vec<T>> {
-        let threads = self.shared.threads;
+        let (threads, room) =
+            (self.shared.threads, self.rooms.entry(TypeId::of::<T>()).or_default());
         let load = |(to, message): (usize, T)| {
             if to / threads == self.index / threads {
                 return Ok(Load::Typed(Box::new(message)));
             }
-            let mut bytes = Vec::new();
+            // Growing a large parcel step by step would copy it several times.
+            let mut bytes = Vec::with_capacity(*room);
             forebay_value::encode(&message, &mut bytes)?;
+            *room = bytes.len() + bytes.len() / 8;
             Ok(Load::Bytes(bytes.into()))
         };
         let loads = messages.into_iter().enumerate().map(load).collect::<Result<_>>()?;

@@ -23,14 +23,20 @@ struct Trailer<N, L, B> {
 
 impl Chunk {
     /// The chunk for an [`Unpacker`], unless it refers to a file and holds no bytes of its own.
-    pub fn pack(&self) -> Option<Vec<u8>> {
+    /// If it gives bytes, they are the chunk's own, and it is of no more use.
+    pub fn pack(&mut self) -> Option<Vec<u8>> {
         let (name, layout, lines) = (&*self.name, &*self.layout, self.lines.clone());
         let trailer =
             Trailer { name, layout, known_utf8: self.known_utf8, lines, body: &self.body };
-        let mut bytes = Vec::with_capacity(self.range.len() + 256);
-        bytes.extend_from_slice(self.bytes());
-        encode(&trailer, &mut bytes).ok()?;
-        bytes.extend_from_slice(&self.range.len().to_le_bytes());
+        let mut ending = Vec::with_capacity(256);
+        encode(&trailer, &mut ending).ok()?;
+        ending.extend_from_slice(&self.range.len().to_le_bytes());
+        let (mut bytes, range) =
+            (std::mem::take(&mut self.buffer), std::mem::take(&mut self.range));
+        bytes.truncate(range.end);
+        bytes.drain(..range.start);
+        bytes.reserve_exact(ending.len());
+        bytes.extend_from_slice(&ending);
         Some(bytes)
     }
 }
