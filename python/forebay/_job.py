@@ -165,6 +165,11 @@ class Job:
         SIGINT and SIGTERM pause it. The status is 1 if it fails, and 2 if its flags or steps are
         wrong. For flags of its own, see `Program`.
         """
+        self._main(flags, defaults, {})
+
+    def _main(
+        self, flags: Sequence[str] | None, defaults: Settings, own: Mapping[str, str]
+    ) -> NoReturn:
         flags = sys.argv[1:] if flags is None else flags
         if "--help" in flags or "-h" in flags:
             print(f"usage: {os.path.basename(sys.argv[0])} [options]\n\n{_native.Settings.help()}")
@@ -172,6 +177,8 @@ class Job:
         parsed = None
         try:
             parsed = _settings.parse(defaults, flags)
+            for name, value in own.items():
+                parsed = parsed.must_agree(name, value)
             workers = parsed.workers or min(_cores(), _MOST_WORKERS)
             _running.run(self._plan, parsed, workers, _running.Control(), as_program=True)
         except Error as error:

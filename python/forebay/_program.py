@@ -1,6 +1,7 @@
 """The command line of a job that has flags of its own."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NoReturn, Unpack
@@ -21,6 +22,7 @@ class Program(argparse.ArgumentParser):
     def __init__(self, description: str | None = None):
         super().__init__(description=description, allow_abbrev=False)
         self._standard: list[str] | None = None
+        self._own: dict[str, str] = {}
 
     def format_help(self) -> str:
         return f"{super().format_help()}\n{_native.Settings.help()}"
@@ -28,10 +30,15 @@ class Program(argparse.ArgumentParser):
     def parse(self, arguments: Sequence[str] | None = None) -> argparse.Namespace:
         """The program's own flags."""
         own, self._standard = self.parse_known_args(arguments)
+        # An object's address differs from one machine to the next.
+        self._own = {
+            f"--{name.replace('_', '-')}": re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+            for name, value in vars(own).items()
+        }
         return own
 
     def main(self, job: Job, **defaults: Unpack[Settings]) -> NoReturn:
         """Runs the job as `Job.main` does, with the flags that were not the program's own."""
         if self._standard is None:
             self.parse()
-        job.main(self._standard, **defaults)
+        job._main(self._standard, defaults, self._own)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _native, _processes
-from ._errors import with_causes
+from ._errors import UsageError, with_causes
 from ._plan import Plan, Run
 
 
@@ -63,8 +63,9 @@ class Summary:
     def __init__(self, native: _native.Summary):
         self._native = native
         self.outcome: Literal["finished", "paused", "already_finished"] = native.outcome()
-        self.aside: Path | None = native.aside()
-        """The folder that holds `late/` and `rejected/`, if anything was set aside."""
+        aside = native.aside()
+        self.aside = aside if aside is None or aside.startswith("s3://") else Path(aside)
+        """The folder or URL that holds `late/` and `rejected/`, if anything was set aside."""
 
     def __repr__(self) -> str:
         return self._native.text()
@@ -84,6 +85,10 @@ class Summary:
         return self._set_aside("rejected")
 
     def _set_aside(self, folder: str) -> Iterator[dict[str, Any]]:
+        if isinstance(self.aside, str):
+            raise UsageError(
+                f"the {folder} records are on S3. Read {self.aside}/{folder} with a job of its own"
+            )
         for part in sorted((self.aside / folder).glob("part-*.jsonl")) if self.aside else ():
             with part.open("rb") as lines:
                 yield from map(json.loads, lines)

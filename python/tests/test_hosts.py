@@ -143,6 +143,9 @@ def test_bad_input_is_told_on_every_machine(hosts):
         ("dedupe", [], "runs another job than process 0"),
         ("totals", ["--every-event"], "they differ in --every-event"),
         ("totals", ["--on-error", "divert"], "they differ in --on-error"),
+        ("totals", ["--backfill", "in.jsonl"], "they differ in"),
+        ("totals", ["--savepoint", "keep"], "they differ in --savepoint"),
+        ("totals", ["--restore", "keep"], "they differ in --restore"),
         ("totals", ["--workers", 2], "as its number of --workers"),
         ("totals", ["--state", "own"], "own is not the state that process 0 has"),
     ],
@@ -152,6 +155,27 @@ def test_processes_that_differ_refuse_each_other(hosts, program, flags, cause):
     for job in jobs:
         assert_ends(job, 2, cause)
     assert not (hosts.folder / "state" / "commits").exists()
+
+
+def test_a_python_jobs_own_flags_must_agree(hosts):
+    flags = [["--tumble", "10s"], ["--tumble", "20s"]]
+    for job in [hosts.start(example("windows"), it, *flags[it]) for it in (0, 1)]:
+        assert_ends(job, 2, "they differ in --tumble")
+
+
+def test_records_set_aside_on_s3_are_never_shown_as_none(tmp_path):
+    prefix = f"s3://forebay/{uuid.uuid4().hex}"
+    source = f"""
+        import forebay
+        job = forebay.Job()
+        job.from_list("n", [0]).map("inverse", lambda n: 1 / n).collect("out")
+        summary = job.run(aside={prefix!r}, on_error="divert")
+        print(summary.aside)
+        list(summary.rejected())
+        """
+    done = run(script(tmp_path, source), status=1, env=s3_environment(service("s3")))
+    assert done.stdout.strip() == prefix
+    assert f"Read {prefix}/rejected" in done.stderr
 
 
 def test_an_output_folder_that_is_not_shared_is_refused_before_any_commit(hosts):

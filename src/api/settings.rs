@@ -67,6 +67,8 @@ pub struct Settings {
     pub(crate) cache: Option<PathBuf>,
     /// The file of all processes' addresses, and which of them this one is.
     pub(crate) hosts: Option<(PathBuf, usize)>,
+    /// What else all processes must agree on, under its name in messages.
+    pub(crate) alike: Vec<(String, String)>,
     pub(crate) peer_timeout: Duration,
     pub(crate) serve: Option<String>,
     pub(crate) json_log: bool,
@@ -126,6 +128,7 @@ impl Default for Settings {
             state: None,
             cache: None,
             hosts: None,
+            alike: Vec::new(),
             peer_timeout: Duration::from_secs(10),
             serve: None,
             json_log: false,

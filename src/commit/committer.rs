@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::history::History;
-use super::manifest::{Manifest, commit_name};
-use super::recovery::list_epochs;
+use super::manifest::Manifest;
+use super::point;
 use super::share::{Cut, Share};
 use crate::connectors::sink::{Outlet, SinkContext};
 use crate::runtime::shared::{Shared, lock};
@@ -108,7 +108,7 @@ impl Committer {
         self.publish()?;
         for name in &cut.savepoints {
             // A run that has taken over may have cleaned away what this commit names.
-            if self.has_later_commit(epoch)? {
+            if point::has_later(&self.shared.objects, epoch)? {
                 return Err(self.taken_over());
             }
             self.history.save(name, &self.last)?;
@@ -132,15 +132,10 @@ impl Committer {
         self.history.clean(&self.last).map(drop)
     }
 
-    /// The commit point. Of all writers that start from one commit, only one gets the next.
     fn create(&mut self, manifest: Manifest) -> Result<()> {
         let manifest = Manifest { run: self.shared.run, ..manifest };
-        let (objects, name) = (&self.shared.objects, commit_name(manifest.epoch));
-        if !objects.put_if_absent(&name, manifest.to_bytes()?).map_err(Error::state)? {
-            return Err(self.taken_over());
-        }
-        if self.was_overtaken(manifest.epoch)? {
-            objects.delete(&name).map_err(Error::state)?;
+        let before = self.has_committed.then_some(&self.last);
+        if !point::create(&self.shared.objects, &manifest, before)? {
             return Err(self.taken_over());
         }
         self.has_committed = true;
@@ -154,20 +149,6 @@ impl Committer {
             "another process has committed to {}, so this one stops. Run one job per state folder",
             self.shared.folder.display()
         ))
-    }
-
-    fn has_later_commit(&self, epoch: u64) -> Result<bool> {
-        Ok(list_epochs(&self.shared.objects)?.last().is_some_and(|last| *last > epoch))
-    }
-
-    /// Whether `epoch` was free only because another writer had used it and cleaned it away.
-    fn was_overtaken(&self, epoch: u64) -> Result<bool> {
-        let objects = &self.shared.objects;
-        if !self.has_committed {
-            return self.has_later_commit(epoch);
-        }
-        // Commits go oldest first, so this tells as much, however many are kept.
-        Ok(objects.get(&commit_name(self.last.epoch)).map_err(Error::state)?.is_none())
     }
 
     fn publish(&mut self) -> Result<()> {

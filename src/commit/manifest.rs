@@ -189,7 +189,11 @@ impl Manifest {
     pub fn read(objects: &Objects, name: &str) -> Result<Self> {
         let bytes = objects.get(name).map_err(Error::state)?;
         let bytes = bytes.ok_or_else(|| damaged(objects, name, "it is missing"))?;
-        let text = std::str::from_utf8(&bytes).unwrap_or_default();
+        Self::parse(objects, name, &bytes)
+    }
+
+    pub(super) fn parse(objects: &Objects, name: &str, bytes: &[u8]) -> Result<Self> {
+        let text = std::str::from_utf8(bytes).unwrap_or_default();
         let (head, body) = text.split_once('\n').unwrap_or_default();
         let [MAGIC, version, checksum] = head.split(' ').collect::<Vec<_>>()[..] else {
             return Err(damaged(objects, name, "it is not a Forebay commit"));

@@ -5,6 +5,7 @@ pub(crate) mod committer;
 pub(crate) mod draft;
 mod history;
 pub(crate) mod manifest;
+pub(crate) mod point;
 pub(crate) mod recovery;
 pub(crate) mod share;
 pub(crate) mod upgrade;

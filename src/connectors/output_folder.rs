@@ -46,6 +46,7 @@ impl Marker {
 pub(super) struct Takeover {
     found: Option<Marker>,
     marker: Marker,
+    replacing: bool,
     /// Published parts to delete.
     replaced: Vec<String>,
     /// What earlier runs staged. All that is still there once their commits are published goes.
@@ -198,7 +199,7 @@ impl OutputFolder {
         (marker.job, marker.generation) = (context.job(), context.generation());
         marker.epoch = marker.epoch.min(epoch);
         let replaced = parts.into_iter().map(|(name, _)| name).collect();
-        Ok(Takeover { found, marker, replaced, leftovers })
+        Ok(Takeover { found, marker, replacing, replaced, leftovers })
     }
 
     fn staged_files(&self) -> io::Result<Vec<String>> {
@@ -211,7 +212,7 @@ impl OutputFolder {
     /// Makes the folder this state's own.
     pub fn claim(
         &self,
-        Takeover { found, marker, replaced, leftovers }: &Takeover,
+        Takeover { found, marker, replaced, leftovers, .. }: &Takeover,
     ) -> io::Result<()> {
         let own = found.as_ref().filter(|found| found.job == marker.job);
         self.files.prepare(PRIVATE)?;
@@ -301,7 +302,20 @@ impl OutputFolder {
     }
 
     pub fn discard_leftovers(&self, takeover: &Takeover) -> io::Result<()> {
-        takeover.leftovers.iter().try_for_each(|file| self.files.remove(file))
+        takeover.leftovers.iter().try_for_each(|file| self.files.remove(file))?;
+        if !takeover.replacing {
+            return Ok(());
+        }
+        // A frozen run may have woken since the parts were listed, and published one of these.
+        let stem =
+            |name: &str| Some(name.strip_suffix(STAGED)?.split_once('-')?.1.to_owned() + ".");
+        let stems = Vec::from_iter(takeover.leftovers.iter().filter_map(|name| stem(name)));
+        for (name, epoch) in self.parts().map_err(io::Error::other)? {
+            if epoch > self.context.epoch() && stems.iter().any(|stem| name.contains(stem)) {
+                self.files.remove(&name)?;
+            }
+        }
+        self.files.sync("")
     }
 }
 

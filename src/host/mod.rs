@@ -9,7 +9,8 @@ mod streams;
 
 pub use companions::*;
 pub use program::{
-    Seat, announced, assemble, logs_json, parse_flags, run_here, standard_help, stated_workers,
+    Seat, announced, assemble, logs_json, must_agree, parse_flags, run_here, standard_help,
+    stated_workers,
 };
 pub use states::{Named, NamedKind, NamedStates};
 pub use streams::{Around, around, convert, diverts, room, time_reading, within, write_shaped};

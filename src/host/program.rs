@@ -36,6 +36,12 @@ pub fn standard_help() -> String {
     command().help_template("{all-args}").render_help().to_string()
 }
 
+/// Has the processes of `--hosts` refuse each other unless all have this value under `name`.
+pub fn must_agree(mut settings: Settings, name: &str, value: String) -> Settings {
+    settings.alike.push((name.into(), value));
+    settings
+}
+
 /// The value of `--workers`.
 pub fn stated_workers(settings: &Settings) -> Option<usize> {
     settings.workers

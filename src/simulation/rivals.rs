@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use forebay_store::{Disk, Fault};
 
 use super::crashes::{count_operations, small_world};
+use super::spy::Watcher;
 use super::world::{Run, World};
 use super::{Verdict, ensure, stored, try_all};
 
@@ -23,9 +24,20 @@ fn a_second_writer_is_refused_by_the_lock() {
 /// Stalls `first` at one of its changes to the disk, runs all of `second`, and lets `first` go on.
 /// Gives false if `first` makes fewer changes.
 fn interleave(start: &World, stall_at: u64, first: &Run, second: &Run) -> Verdict<bool> {
+    interleave_watched(start, stall_at, first, second, |_| Arc::new(|_, _| ()))
+}
+
+/// `watch` gives what sees the second run's changes.
+fn interleave_watched(
+    start: &World,
+    stall_at: u64,
+    first: &Run,
+    second: &Run,
+    watch: impl Fn(&World) -> Watcher,
+) -> Verdict<bool> {
     let mut world = start.branch();
     let mut rival = world.clone();
-    rival.watcher = Some(Arc::new(|_, _| ()));
+    rival.watcher = Some(watch(&world));
     rival.seed = u64::MAX / 2;
     let (changes, left_by_rival) = (AtomicU64::new(0), Arc::new(Mutex::new(None)));
     let (second, left) = (second.clone(), left_by_rival.clone());
@@ -63,6 +75,29 @@ fn processes_that_wake_after_others_took_over_commit_and_publish_nothing_more() 
 }
 
 #[test]
+fn a_run_that_is_overtaken_as_it_opens_leaves_no_gap_for_a_frozen_one() {
+    let run = Run { batch: Some(2), rounds_per_commit: 2, keep_commits: true, ..Run::default() };
+    let mut start = small_world(6);
+    start.run(&Run { pause: Some(1), ..run.clone() }).unwrap();
+    // The third run comes just after the second has created its opening commit.
+    let overtake = |world: &World| -> Watcher {
+        let (mut third, run, has_linked) = (world.clone(), run.clone(), AtomicU64::new(0));
+        third.watcher = Some(Arc::new(|_, _| ()));
+        third.seed = u64::MAX / 4;
+        Arc::new(move |operation, path| {
+            if has_linked.compare_exchange(1, 2, Relaxed, Relaxed).is_ok() {
+                drop(third.clone().launch(&run));
+            } else if operation == "link" && path.starts_with("state/commits") {
+                has_linked.fetch_max(1, Relaxed);
+            }
+        })
+    };
+    try_all("third change", 1..count_operations(&start, &run) / 6, |case| {
+        interleave_watched(&start, 3 * case, &run, &run, overtake).map(drop)
+    });
+}
+
+#[test]
 fn two_writers_never_both_commit_even_without_the_lock() {
     let (mut start, run) =
         (small_world(8), Run { batch: Some(4), rounds_per_commit: 2, ..Run::default() });
@@ -82,4 +117,36 @@ fn two_writers_never_both_commit_even_without_the_lock() {
         Ok(())
     });
     assert!(stalls.into_inner() > 100);
+}
+
+#[test]
+fn a_restore_replaces_a_part_that_a_frozen_run_publishes_late() {
+    let (mut world, run) =
+        (small_world(6), Run { batch: Some(2), rounds_per_commit: 2, ..Run::default() });
+    world.run(&Run { pause: Some(1), savepoint: Some("early".into()), ..run.clone() }).unwrap();
+    // One run stops just before it renames a part, and the rename comes once a restore has opened.
+    let (frozen, late) = (Arc::new(Mutex::new(None)), world.disk.clone());
+    let found = frozen.clone();
+    world.watcher = Some(Arc::new(move |operation, path| {
+        let is_part = path.to_string_lossy().contains("results/part-");
+        if operation == "rename"
+            && is_part
+            && found.lock().unwrap().replace(path.to_owned()).is_none()
+        {
+            late.fail_at(late.operations(), Fault::Error);
+        }
+    }));
+    assert!(world.launch(&run).unwrap().is_err());
+    let (part, disk) = (frozen.lock().unwrap().take().unwrap(), world.disk.clone());
+    let name =
+        part.file_stem().unwrap().to_string_lossy().splitn(3, '-').last().unwrap().to_owned();
+    let staged = part.with_file_name(format!(".forebay-{name}.staged"));
+    assert!(disk.open(&staged).is_ok());
+    world.watcher = Some(Arc::new(move |operation, _| {
+        if operation == "link" && disk.open(&staged).is_ok() {
+            disk.rename(&staged, &part).unwrap();
+        }
+    }));
+    let restored = world.run(&Run { restore: Some("early".into()), replace: true, ..run });
+    assert_eq!(restored, Ok(Some(crate::Outcome::Finished)));
 }

@@ -11,9 +11,10 @@ use serde::Serialize;
 
 use super::applying::apply;
 use super::staging::Sorted;
-use super::view::{View, exists, latest_epoch, no_state, objects_at, without_flag};
+use super::view::{View, latest_epoch, no_state, objects_at, without_flag};
 use super::writer::Writer;
 use crate::commit::manifest::{Manifest, SAVEPOINTS, commit_name};
+use crate::commit::point;
 use crate::runtime::environment::Environment;
 use crate::runtime::location::{FolderLock, take_folder};
 use crate::{Error, Result, Settings};
@@ -140,7 +141,7 @@ impl Edit {
             return Err(Error::usage(format_args!("{file} exists. Delete that savepoint first")));
         }
         let manifest = Manifest { time: Environment::real().clock.now(), ..manifest };
-        if !self.create(&manifest)? {
+        if !point::create(&self.objects, &manifest, self.latest.as_ref())? {
             saved.iter().try_for_each(|name| self.objects.delete(name)).map_err(Error::state)?;
             return Err(self.overtaken());
         }
@@ -153,21 +154,5 @@ impl Edit {
             "a job has committed to {} meanwhile. Stop it first. Nothing was changed",
             self.place.display()
         ))
-    }
-
-    fn create(&self, manifest: &Manifest) -> Result<bool> {
-        let name = commit_name(manifest.epoch);
-        if !self.objects.put_if_absent(&name, manifest.to_bytes()?).map_err(Error::state)? {
-            return Ok(false);
-        }
-        // The name may have been free only because a job had used it and cleaned it away.
-        let is_last = match &self.latest {
-            Some(latest) => exists(&self.objects, &commit_name(latest.epoch))?,
-            None => latest_epoch(&self.objects)? == Some(manifest.epoch),
-        };
-        if !is_last {
-            self.objects.delete(&name).map_err(Error::state)?;
-        }
-        Ok(is_last)
     }
 }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use forebay::host::{is_s3, run_as_program, standard_flags, standard_settings, with_least_portion};
+use forebay::host::{
+    is_s3, must_agree, run_as_program, standard_flags, standard_settings, with_least_portion,
+};
 use forebay::{AtEnd, Result, parse_duration};
 
 use crate::graph;
@@ -91,6 +93,9 @@ pub fn run(matches: &ArgMatches, is_launched: bool) -> Result<()> {
     }
 
     let mut settings = with_least_portion(standard_settings(matches), LEAST_PORTION);
+    settings = must_agree(settings, "their spec, or a Go job's own flags", document.essence());
+    let arguments = format!("{:?}", overrides.command.get(1..));
+    settings = must_agree(settings, "their companion's arguments", arguments);
     if pipeline.is_finite() && !matches.contains_id("at-end") {
         settings = settings.at_end(AtEnd::Finish);
     }

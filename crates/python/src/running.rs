@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd, RawFd};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -24,6 +23,10 @@ impl Settings {
     fn new(flags: Vec<OsString>, batch_size: Option<usize>) -> PyResult<Self> {
         let settings = parse_flags(flags).map_err(to_python)?;
         Ok(Self(batch_size.into_iter().fold(settings, forebay::Settings::batch_size)))
+    }
+
+    fn must_agree(&self, name: &str, value: String) -> Self {
+        Self(forebay::host::must_agree(self.0.clone(), name, value))
     }
 
     #[getter]
@@ -122,8 +125,8 @@ impl Summary {
         self.0.counts(step).map(counts_tuple)
     }
 
-    fn aside(&self) -> Option<PathBuf> {
-        self.0.aside().map(PathBuf::from)
+    fn aside(&self) -> Option<OsString> {
+        self.0.aside().map(OsString::from)
     }
 
     fn text(&self) -> String {

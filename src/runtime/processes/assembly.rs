@@ -63,7 +63,7 @@ pub(crate) fn assemble(settings: &Settings, forks: usize, threads: usize) -> Res
             forks * threads
         )));
     }
-    let secret = std::env::var_os(SECRET).filter(|secret| !secret.is_empty()).ok_or_else(|| {
+    let secret = secret().ok_or_else(|| {
         Error::usage(format_args!(
             "--hosts needs {SECRET} in the environment: the same long random text for all processes"
         ))
@@ -74,7 +74,7 @@ pub(crate) fn assemble(settings: &Settings, forks: usize, threads: usize) -> Res
     let assembly = Assembly {
         hosts: &hosts,
         settings,
-        greeter: Greeter { secret: secret.into_vec(), host: hosts.own, terms },
+        greeter: Greeter { secret, host: hosts.own, terms },
         forks,
         wanted: Link::all(processes).filter(crosses).collect(),
         state: Mutex::default(),
@@ -85,6 +85,10 @@ pub(crate) fn assemble(settings: &Settings, forks: usize, threads: usize) -> Res
         remote.insert(link, stream.into());
     }
     Ok(Seat::linked(here, processes, remote)?)
+}
+
+pub(super) fn secret() -> Option<Vec<u8>> {
+    std::env::var_os(SECRET).map(OsStringExt::into_vec).filter(|secret| !secret.is_empty())
 }
 
 fn terms(settings: &Settings, hosts: &Hosts, forks: usize, threads: usize) -> Terms {

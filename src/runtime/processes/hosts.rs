@@ -21,7 +21,9 @@ impl Hosts {
             Error::usage(format_args!("--hosts {place} is not UTF-8. Save it as plain text"))
         })?;
         let mut addresses = Vec::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in
+            text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\r', '\n']).zip(1..)
+        {
             let address = line.split('#').next().unwrap_or_default().trim();
             let cause = match address {
                 "" => continue,

@@ -1,8 +1,11 @@
 //! Whether all processes run one job, on one state.
 
 use forebay_store::Objects;
-use forebay_value::hash_key;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
 
+use super::assembly::secret;
+use crate::api::settings::BackfillFlags;
 use crate::runtime::graph::Graph;
 use crate::runtime::mesh::Mesh;
 use crate::runtime::shared::Shared;
@@ -31,7 +34,7 @@ pub(crate) fn confirm_state(objects: &Objects, run: u64) -> Result<()> {
 /// The first meeting of a run. Workers that differ would misread each other's later parcels.
 pub(crate) fn confirm_job(mesh: &mut Mesh, shared: &Shared, graph: &Graph) -> Result<()> {
     let Some(processes) = &shared.processes else { return Ok(()) };
-    let outlines = mesh.gather(outline(shared, graph))?;
+    let outlines = mesh.gather(outline(shared, graph)?)?;
     for (worker, theirs) in outlines.iter().enumerate() {
         let (first, name) = (&outlines[0], &processes.names[worker / shared.threads]);
         let mut odd = theirs.iter().filter(|part| !first.contains(part));
@@ -46,16 +49,20 @@ pub(crate) fn confirm_job(mesh: &mut Mesh, shared: &Shared, graph: &Graph) -> Re
     Ok(())
 }
 
-/// Each part under its name in messages. Only checksums travel, since a flag may hold a password.
-fn outline(shared: &Shared, graph: &Graph) -> Vec<(String, u64)> {
+/// Each part under its name in messages. A flag may hold a password, so only its signature travels.
+fn outline(shared: &Shared, graph: &Graph) -> Result<Vec<(String, [u8; 32])>> {
+    let keyed =
+        Hmac::<Sha256>::new_from_slice(&secret().unwrap_or_default()).map_err(Error::new)?;
     let mut parts = Vec::new();
     let mut add = |name: &str, part: &dyn std::fmt::Debug| {
-        parts.push((name.to_owned(), hash_key(format!("{part:?}").as_bytes())));
+        let signed = keyed.clone().chain_update(format!("part {part:?}"));
+        parts.push((name.to_owned(), signed.finalize().into_bytes().into()));
     };
     let settings = &shared.settings;
     for (name, value) in &settings.flags {
         add(&format!("--{name}"), value);
     }
+    settings.alike.iter().for_each(|(name, value)| add(name, value));
     for step in &graph.steps {
         let states = Vec::from_iter(step.states.iter().map(|it| (&it.name, &it.layout)));
         let declared = serde_json::to_string(&(step.kind, &step.key, step.local, states)).ok();
@@ -73,7 +80,15 @@ fn outline(shared: &Shared, graph: &Graph) -> Vec<(String, u64)> {
     add("--output", &(settings.output.is_some(), &settings.output_url));
     add("--output-format", &(&settings.output_format, settings.decimal_scale));
     add("the flags for reading files", &settings.reading);
+    let BackfillFlags { place, until, watermark } = &settings.backfill;
+    add("--backfill", &(place.is_some(), until, watermark));
+    add("--feed", &settings.feed.is_some());
+    add("--aside", &settings.aside.is_some());
+    add("--savepoint", &settings.savepoint);
+    add("--restore", &settings.restore);
+    add("--keep-commits", &settings.keep_commits);
+    add("--existing-output", &settings.existing_output);
     add("their batch size", &(settings.batch_size, settings.least_portion));
     add("the run that they belong to", &shared.run);
-    parts
+    Ok(parts)
 }

@@ -34,6 +34,25 @@ impl Document {
         Ok(Self { path: path.into(), root })
     }
 
+    /// All that it says, but for its layout and where the companion's program is on this machine.
+    pub fn essence(&self) -> String {
+        fn of(node: &Node) -> String {
+            match &node.content {
+                Content::List(items) => {
+                    format!("[{}]", Vec::from_iter(items.iter().map(of)).join(";"))
+                }
+                Content::Map(entries) => {
+                    let kept = entries.iter().filter(|(key, _)| key != b"executable");
+                    let entries =
+                        kept.map(|(key, node)| format!("{}={}", key.escape_ascii(), of(node)));
+                    format!("{{{}}}", Vec::from_iter(entries).join(";"))
+                }
+                plain => format!("{plain:?}"),
+            }
+        }
+        of(&self.root)
+    }
+
     pub fn root(&self) -> At<'_> {
         At { file: &self.path, keys: String::new(), node: &self.root }
     }
