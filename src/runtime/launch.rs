@@ -150,6 +150,9 @@ pub(crate) fn work(
         worker.drive()
     });
     let summary = result.unwrap_or_else(|error| {
+        if !error.is_echo() {
+            worker.mesh.leave();
+        }
         shared.fail(worker.blame(), error);
         None
     });

@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -131,6 +132,15 @@ impl Mesh {
         self.gather(()).map(drop)
     }
 
+    /// For a worker that has failed between two meetings. The others still finish those that it
+    /// has been to, and so get as far as their own failures, which may be earlier in the input.
+    pub fn leave(&self) {
+        // Parcels from another process may never come.
+        if self.shared.processes.is_none() {
+            self.shared.met.fetch_max(self.meeting, Relaxed);
+        }
+    }
+
     /// Keeps a chore until it has nothing left to do.
     pub fn add_chore(&mut self, chore: Rc<dyn Chore>) {
         self.chores.retain(|other| !Rc::ptr_eq(other, &chore));
@@ -160,7 +170,7 @@ impl Mesh {
     fn wait(&mut self) -> Result<()> {
         let mut spins = 0;
         while self.frontier.get() < self.meeting && !self.has_all_parcels() {
-            if self.shared.has_failed() {
+            if self.shared.has_failed() && self.meeting > self.shared.met.load(Relaxed) {
                 return Err(Error::echo());
             }
             spins += 1;

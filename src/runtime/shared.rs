@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -49,6 +49,8 @@ pub(crate) struct Shared {
     /// Partitions' names by source and number, for messages.
     pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
     by_step: Mutex<HashMap<u32, Arc<dyn Any + Send + Sync>>>,
+    /// How many meetings a worker had been to when it failed.
+    pub(super) met: AtomicU64,
     failed: AtomicBool,
     failure: Mutex<Option<(Blame, Error)>>,
     _folder_lock: Option<FolderLock>,
@@ -132,6 +134,7 @@ impl Shared {
             },
             partitions: Mutex::default(),
             by_step: Mutex::default(),
+            met: AtomicU64::new(0),
             failed: AtomicBool::new(false),
             failure: Mutex::default(),
             _folder_lock: folder_lock,
