@@ -58,6 +58,10 @@ pub trait Handler<K, T>: 'static {
         ))
     }
 
+    /// For windows and joins: state without the timers that match it would never be emitted.
+    #[doc(hidden)]
+    const IS_TIMER_DRIVEN: bool = false;
+
     /// For other processes, where each call is a round trip: whether to call `foresee`.
     #[doc(hidden)]
     const FORESEES: bool = false;

@@ -115,6 +115,7 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
             key,
             local,
             setting,
+            timer_driven: H::IS_TIMER_DRIVEN,
             states,
             ..StepDeclaration::new(name, StepKind::Keyed)
         });

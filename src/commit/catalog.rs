@@ -100,13 +100,22 @@ pub(crate) struct StepDeclaration {
     pub key: Shape,
     pub local: bool,
     pub setting: String,
+    pub timer_driven: bool,
     pub states: Vec<StateDeclaration>,
 }
 
 impl StepDeclaration {
     pub fn new(name: &str, kind: StepKind) -> Self {
-        let (setting, states) = Default::default();
-        Self { name: name.into(), kind, key: Shape::unknown(), local: false, setting, states }
+        let (local, setting, timer_driven, states) = Default::default();
+        Self {
+            name: name.into(),
+            kind,
+            key: Shape::unknown(),
+            local,
+            setting,
+            timer_driven,
+            states,
+        }
     }
 }
 
@@ -128,6 +137,9 @@ pub(crate) struct StepEntry {
     /// What gives its state its meaning, such as the length of its windows.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub setting: String,
+    /// Whether it is a built-in step whose states and timers must match, as windows' do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timer_driven: bool,
     pub states: BTreeMap<String, StateEntry>,
 }
 

@@ -153,7 +153,8 @@ impl<'a> Upgrade<'a> {
             self.remove_state(&step.name, number, &name, &entry)?;
         }
         let (key, setting) = (step.key.clone(), step.setting.clone());
-        Ok(StepEntry { number, kind: step.kind, key, local: step.local, setting, states })
+        let StepDeclaration { kind, local, timer_driven, .. } = *step;
+        Ok(StepEntry { number, kind, key, local, setting, timer_driven, states })
     }
 
     fn match_state(

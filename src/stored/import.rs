@@ -186,7 +186,9 @@ impl Import<'_> {
                 return Err(bad("a queue is imported only with its whole export"));
             }
             (None, ..) => {
-                let step = base.keyed_step(&name)?;
+                let is_whole = self.export.is_some() && only.is_none();
+                let step =
+                    if is_whole { base.keyed_step(&name) } else { base.editable_step(&name) }?;
                 let state = state_named((&name, step), state.as_deref())?.1;
                 fields.into_keyed(&base.manifest, step, state)?
             }

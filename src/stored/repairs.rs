@@ -22,7 +22,7 @@ use crate::{Error, Result};
 pub fn set(place: &Path, step: &str, key: &str, state: Option<&str>, json: &str) -> Result<Edited> {
     let edit = Edit::begin(place)?;
     let (base, mut staging) = (edit.base()?, Staging::new()?);
-    let entry = base.keyed_step(step)?;
+    let entry = base.editable_step(step).map_err(unchanged)?;
     let state = state_named((step, entry), state)?.1;
     let value = typed_value(&state.layout, json).map_err(unchanged)?;
     let address = match find_typed(&base, step, key)? {
@@ -65,7 +65,8 @@ pub fn set(place: &Path, step: &str, key: &str, state: Option<&str>, json: &str)
 pub fn delete(place: &Path, step: &str, key: &str, state: Option<&str>) -> Result<Edited> {
     let edit = Edit::begin(place)?;
     let (base, mut staging) = (edit.base()?, Staging::new()?);
-    let entry = base.keyed_step(step)?;
+    let entry = if state.is_some() { base.editable_step(step) } else { base.keyed_step(step) };
+    let entry = entry.map_err(unchanged)?;
     let only = state.map(|name| state_named((step, entry), Some(name))).transpose()?;
     if let Some((rows, found)) = find_typed(&base, step, key)? {
         for (address, row) in &found {

@@ -152,6 +152,19 @@ impl View {
             Error::usage(format_args!("{place} has no keyed step {name:?}. {advice}"))
         })
     }
+
+    /// A step whose states may be changed one by one.
+    pub fn editable_step(&self, name: &str) -> Result<&StepEntry> {
+        let step = self.keyed_step(name)?;
+        if step.timer_driven {
+            return Err(Error::usage(format_args!(
+                "step {name:?} holds windows or a join, whose results are lost unless its states \
+                 and timers match. Delete a whole key, change values in a whole export, or restore \
+                 an earlier commit"
+            )));
+        }
+        Ok(step)
+    }
 }
 
 impl Manifest {

@@ -422,3 +422,55 @@ fn verify_finds_a_changed_byte_in_any_file_and_a_restore_leads_out() -> Result<(
     assert_eq!((verify()?.damage.len(), counts(&open(&site)?)?["a"]), (0, 1));
     Ok(())
 }
+
+#[test]
+fn windows_and_joins_take_no_edit_that_could_part_a_state_from_its_timers() -> Result<()> {
+    use forebay::window::Windows;
+    use forebay::{aggregate, ticks};
+
+    fn job(job: &Job) -> Result<()> {
+        let (mut rest, mut forks) = (Some(timed(job, 0)), 0);
+        let mut events = || {
+            forks += 1;
+            let (one, other) = rest.take().unwrap().fork(&format!("fork{forks}"));
+            rest = Some(other);
+            keyed(one)
+        };
+        for (name, windows) in [
+            ("tumbling", Windows::tumbling(ticks(10))?),
+            ("sliding", Windows::sliding(ticks(20), ticks(10))?),
+            ("sessions", Windows::sessions(ticks(10))?),
+        ] {
+            let counts = events().window(windows).aggregate(name, aggregate::count());
+            counts
+                .map(&format!("{name}-key"), |it| it.key)
+                .write(&format!("{name}-out"), job.output());
+        }
+        events().as_of_join("join", events(), ticks(10)).write("pairs", job.output());
+        keyed(rest.unwrap()).process("step", counting()).write("results", job.output());
+        Ok(())
+    }
+    let site = Site::with(&[event("a", 1, 0), event("b", 2, 0)]);
+    run(site.pausing(), job)?;
+    let (state, lines) = (site.path("state"), exported(&site)?);
+    for step in ["tumbling", "sliding", "sessions", "join"] {
+        for outcome in [
+            stored::set(&state, step, "a", Some("$timers"), "[]"),
+            stored::delete(&state, step, "a", Some("$timers")),
+            import(&site, &[r#"{"key": "c", "state": "far", "value": 1}"#], Some(step)),
+            import(&site, &lines, Some(step)),
+        ] {
+            assert_mentions(
+                outcome.err().unwrap().to_string(),
+                &["whole key", "Nothing was changed"],
+            );
+        }
+    }
+    import(&site, &lines, None)?;
+    set(&site, "a", None, "5")?;
+    stored::delete(&state, "tumbling", "b", None)?;
+    run(site.settings(), job)?;
+    assert_eq!(site.rows::<String>("out/tumbling-out"), ["a"]);
+    assert_eq!(sorted(site.rows::<String>("out/sessions-out")), ["a", "b"]);
+    Ok(())
+}

@@ -53,6 +53,8 @@ impl<K: Data, L: Data, R: Data> Handler<K, Side<L, R>> for AsOf {
     type State = Sides<L, R>;
     type Output = (L, Option<R>);
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     fn on_event(
         &mut self,
         event: Side<L, R>,

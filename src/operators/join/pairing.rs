@@ -68,6 +68,8 @@ impl<K: Data, L: Data, R: Data, J: Rule<K, L, R>> Handler<K, Side<L, R>> for Pai
     type State = Pool<L, R>;
     type Output = J::Output;
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     fn open(&mut self, _: &WorkerInfo) -> Result<()> {
         self.0.check()
     }

@@ -54,6 +54,8 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Disjoint<R> {
     type State = OpenWindows<Accumulator<K, T, R>, R::Events>;
     type Output = Window<K, R::Value>;
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     #[inline]
     fn on_event(&mut self, event: T, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
         let (Some(event), time) = (on_time(event, ctx), ctx.time()) else { return Ok(()) };

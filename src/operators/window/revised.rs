@@ -187,6 +187,8 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Revised<T, R> {
     type State = Books<K, T, R>;
     type Output = Revision<K, R::Value>;
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     fn open(&mut self, _: &WorkerInfo) -> Result<()> {
         if matches!(self.layout, Layout::Count(_)) {
             return Err(Error::usage(

@@ -33,6 +33,8 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sessions<R> {
     type State = OpenSessions<Accumulator<K, T, R>, R::Events>;
     type Output = Window<K, R::Value>;
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     fn on_event(&mut self, event: T, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
         let Some(event) = on_time(event, ctx) else { return Ok(()) };
         let (time, aggregate) = (checked_time(ctx.time())?, self.report.aggregate());

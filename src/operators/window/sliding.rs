@@ -87,6 +87,8 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sliding<R> {
     type State = Panes<Accumulator<K, T, R>, R::Events>;
     type Output = Window<K, R::Value>;
 
+    const IS_TIMER_DRIVEN: bool = true;
+
     fn on_event(
         &mut self,
         event: T,
