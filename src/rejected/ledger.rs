@@ -39,6 +39,10 @@ impl Ledger {
         }
     }
 
+    pub fn last_epoch(&self) -> Option<u64> {
+        self.history.last()?.epochs.end.checked_sub(1)
+    }
+
     /// The generation that wrote a rejected file, unless a restore has undone that.
     pub fn generation_of(&self, file: &str) -> Option<u64> {
         let epoch = epoch_of(file)?;

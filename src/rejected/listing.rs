@@ -28,6 +28,8 @@ pub enum Fate {
     /// It is no input that a step could be given, as with a timer or a sink's refusal.
     #[default]
     Final,
+    /// It failed while the job finished. Going back to feed the job undoes that, and meets it anew.
+    Finishing,
 }
 
 /// A row of the rejected folder. `docs/running.md` describes the fields.
@@ -94,6 +96,8 @@ pub fn for_each_rejection(
     let in_state = objects(&settings, &environment, state)?;
     let manifest = Sighting::of(&in_state, state)?.manifest;
     let ledger = Ledger::of(&manifest);
+    // Finishing is one epoch, and the last.
+    let finishing = ledger.last_epoch().filter(|_| manifest.finished);
     let (folder, within) =
         match aside.map(PathBuf::from).or(ledger.folder.clone().map(PathBuf::from)) {
             Some(place) => (objects(&settings, &environment, &place)?, ""),
@@ -119,7 +123,11 @@ pub fn for_each_rejection(
             if let Some(stamp) = stamp.and_then(stamp_from_hex) {
                 let (job, is_fed) = (manifest.job, ledger.was_fed(file, line));
                 rejection.ticket = Some(Ticket { job, generation, file: file.into(), line, stamp });
-                rejection.fate = if is_fed { Fate::Fed } else { Fate::Waiting };
+                rejection.fate = match is_fed {
+                    true => Fate::Fed,
+                    false if epoch_of(file) == finishing => Fate::Finishing,
+                    false => Fate::Waiting,
+                };
             }
             // No commit counts what a sink refused while it published.
             missing = missing.saturating_sub(u64::from(!file.contains("-refused-")));

@@ -226,3 +226,32 @@ fn outside_calls_and_batch_updates_are_fed_and_allowed_lateness_corrects_a_windo
     );
     Ok(())
 }
+
+#[test]
+fn what_fails_while_the_job_finishes_is_not_offered_but_met_anew() -> Result<()> {
+    let site = Site::with(&[event("a", 1, 0), event("a", 50, 0)]);
+    let job = |is_broken: bool| {
+        move |job: &Job| {
+            let windows = keyed(timed(job, 0)).window(Windows::tumbling(ticks(10))?);
+            let starts = windows.aggregate("windows", count()).map("start", move |window| {
+                assert!(!is_broken, "it is broken");
+                window.start.ticks()
+            });
+            starts.write("starts", job.output());
+            Ok(())
+        }
+    };
+    run(site.settings().on_error(OnError::Divert), job(true))?;
+    let mut fates = Vec::new();
+    for_each_rejection(&site.path("state"), None, &mut |rejection| {
+        fates.push(rejection.fate);
+        Ok(())
+    })?;
+    assert!(fates == [Fate::Waiting, Fate::Finishing]);
+    assert_eq!(export(&site)?, ["start"]);
+
+    let again = site.settings().feed(site.path("feed.jsonl")).restore("before-finish");
+    run(again.existing_output(forebay::ExistingOutput::Replace), job(false))?;
+    assert_eq!(sorted(site.rows::<i64>("out/starts")), [0, 50]);
+    Ok(())
+}

@@ -78,13 +78,21 @@ fn for_each_chosen(
 }
 
 fn export(matches: &ArgMatches) -> Result<()> {
-    let (mut lines, mut left_out) = (Lines::new(), 0);
+    let (mut lines, mut left_out, mut finishing) = (Lines::new(), 0, 0);
     for_each_chosen(matches, |rejection| {
         left_out += u64::from(rejection.fate == Fate::Final);
+        finishing += u64::from(rejection.fate == Fate::Finishing);
         rejection.to_feed_line()?.map_or(Ok(()), |line| lines.line(line))
     })?;
     if left_out > 0 {
         note(&format!("{} cannot be fed in again, and are left out.", grouped(left_out)));
+    }
+    if finishing > 0 {
+        note(&format!(
+            "{} failed while the job finished, and are left out. Mend the job, and run it with \
+             --restore before-finish --existing-output replace, which meets them anew.",
+            grouped(finishing)
+        ));
     }
     lines.finish()
 }
@@ -107,6 +115,7 @@ fn one_by_one(matches: &ArgMatches) -> Result<()> {
             Fate::Waiting => "can be fed",
             Fate::Fed => "was fed",
             Fate::Final => "cannot be fed",
+            Fate::Finishing => "cannot be fed, as it failed while the job finished",
         };
         let mut parts = vec![place(&rejection), format!("step {:?}", rejection.step)];
         parts.extend(rejection.key.as_ref().map(|key| format!("key {}", key.get())));
@@ -124,8 +133,8 @@ fn one_by_one(matches: &ArgMatches) -> Result<()> {
 
 struct Group {
     first: Rejection,
-    /// How many wait, were fed, and cannot be.
-    counts: [u64; 3],
+    /// How many have each fate.
+    counts: [u64; 4],
 }
 
 fn by_cause(matches: &ArgMatches) -> Result<()> {
@@ -137,18 +146,18 @@ fn by_cause(matches: &ArgMatches) -> Result<()> {
         }
         let (fate, number) = (rejection.fate, *numbers.entry(key).or_insert(groups.len()));
         if number == groups.len() {
-            groups.push(Group { first: rejection, counts: [0; 3] });
+            groups.push(Group { first: rejection, counts: [0; 4] });
         }
         groups[number].counts[fate as usize] += 1;
         Ok(())
     })?;
     groups.sort_by_key(|group| Reverse(group.counts.iter().sum::<u64>()));
     if wants_json(matches) {
-        let entry = |Group { first, counts: [waiting, fed, last] }: &Group| {
+        let entry = |Group { first, counts: counts @ [waiting, fed, ..] }: &Group| {
             json!({
                 "step": first.step, "cause": first.cause,
                 "partition": first.partition, "position": first.position,
-                "records": waiting + fed + last, "waiting": waiting, "fed": fed,
+                "records": counts.iter().sum::<u64>(), "waiting": waiting, "fed": fed,
             })
         };
         return print_json(&Vec::from_iter(groups.iter().map(entry)));
