@@ -190,6 +190,8 @@ impl Import<'_> {
                 let step =
                     if is_whole { base.keyed_step(&name) } else { base.editable_step(&name) }?;
                 let state = state_named((&name, step), state.as_deref())?.1;
+                let fields =
+                    if self.export.is_some() { fields } else { fields.handwritten(state)? };
                 fields.into_keyed(&base.manifest, step, state)?
             }
         };

@@ -129,6 +129,21 @@ impl Fields {
         value_bytes(&state.layout, self.required("value")?).map_err(|it| within("value", it))
     }
 
+    /// A person's `0.10` may be meant as a decimal, whereas an export's is a float.
+    pub fn handwritten(self, state: &StateEntry) -> Result<Self> {
+        // No other codec has both to choose from.
+        let value = self.0.get("value").filter(|_| state.layout.codec == "native");
+        // A value that does not fit at all gets a better message when it is stored.
+        let fits = || value.is_some_and(|value| value_bytes(&state.layout, value.clone()).is_ok());
+        match value.and_then(|value| value.untyped_fraction(state.layout.value.root())) {
+            Some(digits) if fits() => Err(bad(format_args!(
+                "no stored type says whether {digits} is a decimal or a float. \
+                 Write {{\"$decimal\": \"{digits}\"}} or {{\"$float\": {digits}}}"
+            ))),
+            _ => Ok(self),
+        }
+    }
+
     fn key(&mut self, step: &StepEntry) -> Result<Vec<u8>> {
         key_bytes(&step.key, self.required("key")?).map_err(|error| within("key", error))
     }

@@ -48,7 +48,9 @@ pub fn set(place: &Path, step: &str, key: &str, state: Option<&str>, json: &str)
         rows_of(state.layout.kind, value).map_err(unchanged)?.into_iter().enumerate()
     {
         let place = format!("item {}", index + 1);
-        let content = fields.into_content(&base.manifest, entry, state).map_err(|error| {
+        let fields = fields.handwritten(state);
+        let content = fields.and_then(|it| it.into_content(&base.manifest, entry, state));
+        let content = content.map_err(|error| {
             let of_key = format!("key {key:?}");
             unchanged(error.at(if state.layout.kind == StateKind::Value {
                 &of_key

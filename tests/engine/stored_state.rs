@@ -474,3 +474,26 @@ fn windows_and_joins_take_no_edit_that_could_part_a_state_from_its_timers() -> R
     assert_eq!(sorted(site.rows::<String>("out/sessions-out")), ["a", "b"]);
     Ok(())
 }
+
+#[test]
+fn a_fraction_needs_a_tag_where_no_type_is_stored_unless_it_is_an_exports() -> Result<()> {
+    use forebay::{Decimal, Value};
+
+    let script = Script::new(|_, state: &mut ValueState<(f64, Option<Vec<Value>>)>, _| {
+        state.set((0.5, Some(vec![Value::Float(0.25)])));
+    });
+    let site = Site::with(&[event("a", 0, 0)]);
+    run(site.pausing(), script.job(0, |keyed| keyed))?;
+    import(&site, &exported(&site)?, None)?;
+    import(&site, &exported(&site)?, Some("step"))?;
+
+    let row = |value: &str| [format!(r#"{{"key": "b", "value": {value}}}"#)];
+    let (bare, advice) = (r#"[0.5, [{"sum": 0.10}]]"#, [r#"{"$decimal": "0.10"}"#, "$float"]);
+    assert_fails(import(&site, &row(bare), Some("step")), ErrorKind::Input, &advice);
+    assert_fails(set(&site, "b", None, bare), ErrorKind::Input, &advice);
+    import(&site, &row(r#"[0.5, [{"$decimal": "0.10"}, {"$float": 0.10}, 3]]"#), Some("step"))?;
+    let exact =
+        vec![Value::Decimal(Decimal::new(10, 2).unwrap()), Value::Float(0.1), Value::Int(3)];
+    assert_eq!(open(&site)?.get("step", "state", "b")?, Some((0.5, Some(exact))));
+    Ok(())
+}

@@ -2,6 +2,7 @@
 
 use super::Literal;
 use super::parsing::not;
+use super::writing::entry_shapes;
 use crate::shape::{Field, Node, Variant};
 use crate::{Decimal, Error};
 
@@ -34,6 +35,31 @@ impl Literal {
             (value, _) => scalar(value, shape),
         }
     }
+
+    /// The digits of the first number that `fit` would make a float for want of a shape.
+    pub fn untyped_fraction(&self, shape: &Node) -> Option<&str> {
+        match (self, shape) {
+            (_, Node::Option(inner)) => self.untyped_fraction(inner),
+            (Self::Number(digits), Node::Unknown) if is_fraction(digits) => Some(digits),
+            (Self::Some(inner) | Self::Labelled(_, inner), _) => inner.untyped_fraction(shape),
+            (Self::List(items), Node::Unknown | Node::List(_) | Node::Tuple(_)) => {
+                let mut items = items.iter().enumerate();
+                items.find_map(|(index, item)| item.untyped_fraction(item_shape(shape, index)))
+            }
+            (
+                Self::Map(entries),
+                Node::Unknown | Node::Map(..) | Node::Struct(_) | Node::Enum(_),
+            ) => {
+                let mut entries = entries.iter();
+                entries.find_map(|(key, value)| value.untyped_fraction(entry_shapes(shape, key).1))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn is_fraction(digits: &str) -> bool {
+    digits.contains(['.', 'e', 'E'])
 }
 
 fn some(value: Literal) -> Literal {
@@ -166,7 +192,7 @@ fn scalar(value: Literal, shape: &Node) -> Result<Literal, Error> {
             Some(L::Bytes(held.clone().fit(&Node::Unknown, Role::Value)?.to_yson()?))
         }
         (L::Yson(_), _) => None,
-        (L::Number(digits), Node::Unknown) if digits.contains(['.', 'e', 'E']) => float(&value, 64),
+        (L::Number(digits), Node::Unknown) if is_fraction(digits) => float(&value, 64),
         (L::Number(_), Node::Unknown) => whole(&value),
         (_, Node::Unknown)
         | (L::Bool(_), Node::Bool)

@@ -100,7 +100,7 @@ fn write_map(entries: &[(Literal, Literal)], shape: &Node, out: &mut String) {
     }
 }
 
-fn entry_shapes<'a>(shape: &'a Node, key: &Literal) -> (&'a Node, &'a Node) {
+pub(super) fn entry_shapes<'a>(shape: &'a Node, key: &Literal) -> (&'a Node, &'a Node) {
     let value = match (shape, key) {
         (Node::Map(keys, values), _) => return (keys, values),
         (Node::Struct(fields), _) => field_named(fields, key).map(|index| &fields[index].shape),
