@@ -20,7 +20,7 @@ mod verify;
 mod view;
 mod writer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use forebay_value::{Literal, Time, decode, decode_key, encode_key};
@@ -67,6 +67,11 @@ impl StoredState {
     /// Opens a savepoint by name, or a kept commit by number or time.
     pub fn open_at(place: impl Into<PathBuf>, point: &str) -> Result<Self> {
         View::open(&place.into(), Some(point)).map(|view| Self(Arc::new(view)))
+    }
+
+    /// For a look-up within the job's own process, which has no descriptors to spare.
+    pub(crate) fn open_unheld(place: &Path) -> Result<Self> {
+        View::open_unheld(place).map(|view| Self(Arc::new(view)))
     }
 
     /// The commit's number.

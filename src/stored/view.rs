@@ -59,6 +59,19 @@ pub(super) fn exists(objects: &Objects, name: &str) -> Result<bool> {
 impl View {
     /// The last commit, or the one that `point` names.
     pub fn open(place: &Path, point: Option<&str>) -> Result<Self> {
+        Self::open_with(place, point, Self::of)
+    }
+
+    /// The last commit, with no file opened before it is read. The job may delete any meanwhile.
+    pub fn open_unheld(place: &Path) -> Result<Self> {
+        Self::open_with(place, None, Self::unheld)
+    }
+
+    fn open_with(
+        place: &Path,
+        point: Option<&str>,
+        of: fn(&Objects, &Path, Manifest) -> Result<Self>,
+    ) -> Result<Self> {
         let objects = objects_at(place)?;
         for _ in 0..ATTEMPTS {
             let epoch = latest_epoch(&objects)?.ok_or_else(|| no_state(place))?;
@@ -66,7 +79,7 @@ impl View {
                 Some(point) => find(&objects, &list_epochs(&objects)?, point),
                 None => Manifest::read(&objects, &commit_name(epoch)),
             };
-            match manifest.and_then(|manifest| Self::of(&objects, place, manifest)) {
+            match manifest.and_then(|manifest| of(&objects, place, manifest)) {
                 Ok(view) => return Ok(Self { point: point.map(String::from), ..view }),
                 Err(_) if !exists(&objects, &commit_name(epoch))? => {}
                 Err(error) => return Err(without_flag(error)),
@@ -76,6 +89,12 @@ impl View {
     }
 
     pub fn of(objects: &Objects, place: &Path, manifest: Manifest) -> Result<Self> {
+        let view = Self::unheld(objects, place, manifest)?;
+        view.hold_files()?;
+        Ok(view)
+    }
+
+    fn unheld(objects: &Objects, place: &Path, manifest: Manifest) -> Result<Self> {
         let mut shards = Vec::new();
         for shard in &manifest.shards {
             let memory = MEMORY / manifest.shards.len();
@@ -83,9 +102,7 @@ impl View {
             shards.push((shard.groups.clone(), snapshot.map_err(Error::state)?));
         }
         let (objects, place) = (objects.clone(), place.to_owned());
-        let view = Self { objects, place, manifest, point: None, shards };
-        view.hold_files()?;
-        Ok(view)
+        Ok(Self { objects, place, manifest, point: None, shards })
     }
 
     /// A commit's steps, positions and output, with every table empty.

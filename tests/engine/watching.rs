@@ -365,3 +365,28 @@ fn a_json_log_has_only_objects_from_the_start_to_the_summary_or_the_error() {
     assert_eq!(summary["steps"]["events"]["rejected"], 1);
     assert_eq!(summary["steps"]["results"]["written"], 1);
 }
+
+#[test]
+fn a_look_up_opens_no_file_that_its_key_does_not_need() -> Result<()> {
+    fn job(job: &Job) -> Result<()> {
+        let (early, late) = timed(job, 0).split("split", |event| event.time == 0);
+        keyed(early).process("early", counting()).write("first", job.output());
+        keyed(late).process("late", counting()).write("results", job.output());
+        Ok(())
+    }
+    let site = Site::with(&[event("a", 0, 0)]);
+    forebay::run(site.pausing(), job)?;
+    let early_files = site.files("state/journal");
+    site.add("a.jsonl", &[event("a", 1, 0)]);
+    let run = Watched::new(watching(&site), job);
+    eventually(|| site.results().len() == 1);
+    for name in early_files.keys() {
+        std::fs::remove_file(site.path("state/journal").join(name))?;
+    }
+    assert!(forebay::StoredState::open(site.path("state")).is_err());
+    assert_eq!(run.get("/key?step=late&key=a"), r#"{"key":"a","states":{"state":1}}"#);
+    for (name, bytes) in early_files {
+        std::fs::write(site.path("state/journal").join(name), bytes)?;
+    }
+    Ok(())
+}
