@@ -12,6 +12,8 @@ use crate::runtime::step::Step;
 const FIRST_NOTICE: Duration = Duration::from_secs(30);
 /// A fetch that takes less is just part of reading.
 const LONG_FETCH: Duration = Duration::from_secs(5);
+/// A healthy source has gaps between its records.
+const LONG_GAP: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -66,6 +68,10 @@ impl Wait {
                 "{waits} for partition {partition:?}{of_source}, which has given no answer for {}. \
                  Check that the source can be reached.",
                 rough_duration(length)
+            ),
+            Cause::Silence if length < LONG_GAP => format!(
+                "{waits} for partition {partition:?}{of_source}, which is up to date \
+                 and holds the watermark {stands}."
             ),
             Cause::Silence => format!(
                 "{waits} for partition {partition:?}{of_source}, which has been silent for {} \
@@ -133,5 +139,21 @@ impl Waiting {
     pub fn reason(&self) -> Option<(Rank, String)> {
         let wait = self.wait.as_ref()?;
         Some((wait.rank(), wait.sentence(&self.source, self.now)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_gap_is_not_called_a_silence() {
+        let (since, partition) = (Time::EPOCH, Some("east".into()));
+        let (idle_after, waiters) = Default::default();
+        let wait =
+            Wait { cause: Cause::Silence, since, partition, watermark: since, idle_after, waiters };
+        let after = |seconds| wait.sentence("events", since + crate::seconds(seconds)).unwrap();
+        assert!(after(2).contains("\"east\", which is up to date"));
+        assert!(after(3).contains("\"east\", which has been silent for 3s"));
     }
 }

@@ -125,6 +125,8 @@ impl Sighting {
                 Activity::Paused
             }
             Some(false) => Activity::Stopped,
+            // A run would have claimed the state since it was restored.
+            None if self.manifest.branch.is_some() && !self.is_opening() => Activity::Stopped,
             None => Activity::Unknown,
         }
     }

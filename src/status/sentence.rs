@@ -40,10 +40,12 @@ fn told(sighting: &Sighting, activity: Activity, now: Time) -> String {
     }
     match activity {
         _ if manifest.finished => "the job has finished, and waits for nothing.".into(),
-        Activity::Paused => paused(sighting),
-        Activity::Stopped if manifest.branch.is_some() => {
-            "the state has been restored or copied, and no run has gone on from there.".into()
+        Activity::Paused | Activity::Stopped if manifest.branch.is_some() => {
+            "the state has been restored or copied, and no run has gone on from there. \
+             Run the job to read all input that came after it."
+                .into()
         }
+        Activity::Paused => paused(sighting),
         Activity::Stopped => "the job is not running, and its last commit is not that of a pause. \
                               If it failed or was killed, run it again to go on from that commit."
             .into(),

@@ -37,8 +37,8 @@ fn a_silence_grows_with_no_commits_and_the_job_words_it_alike() -> Result<()> {
         Ok(())
     });
     let start = "step \"sessions\" waits for partition \"north\" of \"events\", which has been";
-    let first = status_that_says(&site, &format!("{start} silent for 1s"));
-    let second = status_that_says(&site, &format!("{start} silent for 2s"));
+    let first = status_that_says(&site, &format!("{start} silent for 3s"));
+    let second = status_that_says(&site, &format!("{start} silent for 4s"));
     assert!(first.activity == Activity::Running && first.commit == second.commit);
     let end = format!("and holds the watermark at {}.", at(15));
     for sentence in [second.waiting_for.clone(), job.control.waiting_for().unwrap()] {
@@ -107,4 +107,18 @@ fn reading_the_status_without_rest_neither_fails_nor_turns_a_starting_job_away()
         assert!(commits.is_sorted() && commits.first() < commits.last());
         outcome
     })
+}
+
+#[test]
+fn a_restored_job_is_not_said_to_be_at_the_end_of_its_input() -> Result<()> {
+    let (site, job) = (Site::with(&[event("a", 0, 0)]), counting().job(0, |keyed| keyed));
+    let sentence = || job_status(&site.path("state")).unwrap().waiting_for;
+    run(site.pausing().savepoint("early"), job)?;
+    site.add("a.jsonl", &[event("a", 1, 0)]);
+    run(site.pausing(), job)?;
+    forebay::host::stored::restore_savepoint(&site.path("state"), "early")?;
+    assert_mentions(sentence(), &["restored", "input that came after"]);
+    run(site.pausing().existing_output(forebay::ExistingOutput::Replace), job)?;
+    assert_mentions(sentence(), &["paused at the end of its input"]);
+    Ok(())
 }
