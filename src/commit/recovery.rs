@@ -6,7 +6,7 @@ use forebay_store::{Objects, is_s3};
 use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Branch, COMMITS, JOURNAL, Manifest, SAVEPOINTS, commit_name, damaged};
+use super::manifest::{Branch, COMMITS, JOURNAL, Manifest, SAVEPOINTS, commit_name};
 use crate::runtime::environment::Environment;
 use crate::runtime::location;
 use crate::state::key::GROUPS;
@@ -78,12 +78,23 @@ pub(crate) fn recover(
     Ok(start)
 }
 
-fn fresh(objects: &Objects, environment: &Environment) -> Result<Start> {
+/// For a place without commits, which should hold no other state either.
+pub(crate) fn refuse_leftovers(objects: &Objects) -> Result<()> {
     for folder in [JOURNAL, SAVEPOINTS, "store"] {
         if !objects.list(folder).map_err(Error::state)?.is_empty() {
-            return Err(damaged(objects, COMMITS, "there is state beside it, but no commit in it"));
+            return Err(Error::state(format_args!(
+                "{} has no commit, but there is state beside it. If an import into this place was \
+                 cut short, empty the place and import again. Otherwise it is damaged: put it back \
+                 from a backup, or go back to a savepoint with --restore",
+                objects.describe(COMMITS)
+            )));
         }
     }
+    Ok(())
+}
+
+fn fresh(objects: &Objects, environment: &Environment) -> Result<Start> {
+    refuse_leftovers(objects)?;
     let manifest = Manifest {
         job: environment.random(),
         generation: environment.random(),

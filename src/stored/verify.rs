@@ -7,8 +7,8 @@ use forebay_store::{Objects, Snapshot};
 use serde::Serialize;
 
 use super::view::{ATTEMPTS, View, latest_epoch, no_state, objects_at, overtaken};
-use crate::commit::manifest::{JOURNAL, Manifest, SAVEPOINTS, commit_name, damaged};
-use crate::commit::recovery::list_epochs;
+use crate::commit::manifest::{Manifest, SAVEPOINTS, commit_name};
+use crate::commit::recovery::{list_epochs, refuse_leftovers};
 use crate::{Error, Result};
 
 /// What was checked, and what is wrong.
@@ -39,11 +39,8 @@ pub fn verify(place: &Path) -> Result<Verified> {
     let mut check = Check { objects, place, sound: BTreeSet::new(), verified: Verified::default() };
     for _ in 0..ATTEMPTS {
         let Some(latest) = latest_epoch(&check.objects)? else {
-            let has_files = !check.objects.list(JOURNAL).map_err(Error::state)?.is_empty();
-            let lost = || {
-                damaged(&check.objects, "commits", "there is state beside it, but no commit in it")
-            };
-            return Err(if has_files { lost() } else { no_state(place) });
+            refuse_leftovers(&check.objects)?;
+            return Err(no_state(place));
         };
         if !check.manifest(&commit_name(latest))? {
             continue;

@@ -497,3 +497,18 @@ fn a_fraction_needs_a_tag_where_no_type_is_stored_unless_it_is_an_exports() -> R
     assert_eq!(open(&site)?.get("step", "state", "b")?, Some((0.5, Some(exact))));
     Ok(())
 }
+
+#[test]
+fn an_import_that_was_cut_short_says_how_to_try_again() -> Result<()> {
+    let site = counted()?;
+    let lines = exported(&site)?;
+    fs::remove_dir_all(site.path("state"))?;
+    import(&site, &lines, None)?;
+    // The commit is the last thing that an import writes.
+    fs::remove_dir_all(site.path("state/commits"))?;
+    let advice = ["cut short", "empty the place"];
+    assert_fails(import(&site, &lines, None), ErrorKind::State, &advice);
+    assert_fails(stored::verify(&site.path("state")), ErrorKind::State, &advice);
+    assert_fails(count(site.pausing()), ErrorKind::State, &advice);
+    Ok(())
+}
