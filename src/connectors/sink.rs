@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::commit::manifest::{Branch, PartRecord};
 use crate::runtime::edge::Edge;
 use crate::runtime::shared::{Shared, lock};
-use crate::runtime::step::Step;
+use crate::runtime::step::{Step, place_of};
 use crate::steps::route::Homecoming;
 use crate::{Data, Error, ErrorKind, ExistingOutput, Id, Job, Result};
 
@@ -154,10 +154,7 @@ impl SinkContext {
     }
 
     pub(crate) fn place(&self) -> String {
-        match self.name.strip_prefix('$') {
-            Some(kind) => format!("{kind} records"),
-            None => format!("step {:?}", self.name),
-        }
+        place_of(&self.name)
     }
 }
 

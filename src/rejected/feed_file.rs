@@ -1,5 +1,6 @@
 //! Reads what `--feed` names: the lines of `forebay rejected export`, as the user has mended them.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 
 use forebay_value::{Literal, Role, ShapeNode};
@@ -39,8 +40,10 @@ pub(super) fn read(shared: &Shared) -> Result<Vec<(Ticket, Entry)>> {
     let file = BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
     let (mut ledger, mut entries) = (Ledger::of(manifest), Vec::new());
     let (mut repeated, mut undone) = (0, 0);
-    for (number, line) in (1u64..).zip(file.lines()) {
+    let mut first_lines = HashMap::new();
+    for (number, line) in (1u64..).zip(file.split(b'\n')) {
         let (line, place) = (line.map_err(unreadable)?, format!("{name}:{number}"));
+        let line = as_utf8(&line).map_err(|error| error.at(&place))?;
         let line = line.trim_start_matches('\u{feff}').trim();
         if line.is_empty() {
             continue;
@@ -52,6 +55,12 @@ pub(super) fn read(shared: &Shared) -> Result<Vec<(Ticket, Entry)>> {
                 "{place}: another job rejected this record. Pass the --state that it was exported from"
             )));
         }
+        let record = (ticket.generation, ticket.file.clone(), ticket.line);
+        if let Some(first) = first_lines.insert(record, number) {
+            return Err(Error::usage(format_args!(
+                "{place}: line {first} has the same ticket, and a record is fed once. Delete one of the two"
+            )));
+        }
         if ledger.generation_of(&ticket.file) != Some(ticket.generation) {
             undone += 1;
         } else if ledger.note_fed(&ticket) {
@@ -59,6 +68,9 @@ pub(super) fn read(shared: &Shared) -> Result<Vec<(Ticket, Entry)>> {
         } else {
             repeated += 1;
         }
+    }
+    if first_lines.is_empty() {
+        shared.notify(&format!("{name} is empty, so nothing is fed."));
     }
     let passed_over = [
         (repeated, "they have been fed before"),
@@ -72,6 +84,15 @@ pub(super) fn read(shared: &Shared) -> Result<Vec<(Ticket, Entry)>> {
             .notify(&format!("{name}: {} of its records are left out: {reason}.", Grouped(count)));
     }
     Ok(entries)
+}
+
+/// JSON in UTF-16 without a byte order mark would pass for UTF-8, but for its zero bytes.
+fn as_utf8(line: &[u8]) -> Result<&str> {
+    str::from_utf8(line).ok().filter(|line| !line.contains('\0')).ok_or_else(|| {
+        Error::usage(
+            "it is not UTF-8. It may be UTF-16, which PowerShell's > writes. Save the file as UTF-8",
+        )
+    })
 }
 
 fn parse(line: &str, place: &str) -> Result<(Ticket, Entry)> {

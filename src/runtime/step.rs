@@ -57,6 +57,14 @@ impl<'a, T> Culprit<'a, T> {
     }
 }
 
+/// How a message names a step. The engine's own are `$late` and `$rejected`.
+pub(crate) fn place_of(step: &str) -> String {
+    match step.strip_prefix('$') {
+        Some(kind) => format!("{kind} records"),
+        None => format!("step {step:?}"),
+    }
+}
+
 impl Step {
     pub fn diverts(&self) -> bool {
         self.shared.settings.on_error == OnError::Divert
@@ -81,7 +89,7 @@ impl Step {
     }
 
     pub fn place(&self) -> String {
-        format!("step {:?}", self.name)
+        place_of(&self.name)
     }
 
     pub fn partition_of(&self, id: Id) -> Option<Arc<str>> {

@@ -255,3 +255,25 @@ fn what_fails_while_the_job_finishes_is_not_offered_but_met_anew() -> Result<()>
     assert_eq!(sorted(site.rows::<i64>("out/starts")), [0, 50]);
     Ok(())
 }
+
+#[test]
+fn a_feed_with_a_ticket_twice_in_utf16_or_with_no_lines_says_so() -> Result<()> {
+    let site = Site::with(&[event("a", 0, 0)]);
+    run(site.pausing().on_error(OnError::Divert), chain(true))?;
+    export(&site)?;
+    let (line, control) = (fs::read_to_string(site.path("feed.jsonl"))?, Control::new());
+    let notices = Notices::of(&control);
+    let feed = |bytes: Vec<u8>| {
+        fs::write(site.path("feed.jsonl"), bytes)?;
+        run(site.pausing().feed(site.path("feed.jsonl")).control(control.clone()), chain(false))
+    };
+    let words = ["rejected records: ", "feed.jsonl:3: line 1 has the same ticket"];
+    assert_fails(feed(format!("{line}\n{line}").into()), ErrorKind::Usage, &words);
+    for mark in ["", "\u{feff}"] {
+        let wide = format!("{mark}{line}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_fails(feed(wide), ErrorKind::Usage, &["feed.jsonl:1", "Save the file as UTF-8"]);
+    }
+    feed("\n".into())?;
+    assert_mentions(notices.text(), &["feed.jsonl is empty"]);
+    Ok(())
+}

@@ -128,7 +128,7 @@ def test_unmended_rows_are_rejected_anew_and_only_a_whole_record_is_taken(folder
     assert "holds 2 records" in run(folder, "totals", *flags, *FEED, status=1)
     folder.write_rows("feed.jsonl", [rows[3] | {"ticket": rows[3]["ticket"].replace("/", "/0", 1)}])
     assert "feed.jsonl:1: its ticket" in run(folder, "totals", *flags, *FEED, status=2)
-    folder.write_rows("feed.jsonl", [rows[3], rows[5], rows[5]])
+    folder.write_rows("feed.jsonl", [rows[3], rows[5]])
     other = ["--state", "other", "--output", "elsewhere"]
     assert "another job" in run(folder, "totals", *flags, *FEED, *other, status=2)
 
