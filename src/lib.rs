@@ -36,6 +36,7 @@ mod manual;
 mod operators;
 mod rejected;
 mod runtime;
+mod shortening;
 #[cfg(test)]
 mod simulation;
 mod state;

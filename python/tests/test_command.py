@@ -30,7 +30,7 @@ def test_exit_statuses_are_the_programs(tmp_path):
     assert command("--version").stdout.startswith("forebay 0.")
     missing, mistaken = command("status", tmp_path), command("statue")
     assert (missing.returncode, mistaken.returncode) == (1, 2)
-    assert "holds no commit" in missing.stderr and "Usage: forebay" in mistaken.stderr
+    assert "holds no state" in missing.stderr and "Usage: forebay" in mistaken.stderr
 
 
 def test_an_interrupt_ends_a_command_that_waits(tmp_path):

@@ -24,6 +24,7 @@ pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts}
 pub use crate::rejected::{Fate, Rejection, for_each_rejection};
 pub use crate::runtime::guard::{abandon, fail};
 pub use crate::runtime::interpreter::release_soon;
+pub use crate::shortening::shortened;
 pub use crate::status::{Activity, JobStatus, PartitionStatus, Position, StepStatus, job_status};
 pub use crate::steps::keyed_batch::Packing;
 pub use crate::stored::tools as stored;

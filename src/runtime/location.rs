@@ -40,6 +40,9 @@ pub(crate) fn s3_prefix(environment: &Environment, place: &Path) -> Result<Optio
     }
 }
 
+/// What a run is told to do about a folder that is taken. An edit has other advice.
+pub(crate) const IF_IN_USE: &str = "Stop that one, or pass another --state";
+
 pub(crate) type FolderLock = Box<dyn Send + Sync>;
 
 pub(crate) fn take_folder(
@@ -76,7 +79,7 @@ fn lock_folder(
         // A frozen leader on another machine would hold it for ever.
         None if settings.hosts.is_some() => Ok(Box::new(())),
         None => Err(Error::state(format_args!(
-            "{} is in use by another process. Stop that one, or pass another --state",
+            "{} is in use by another process. {IF_IN_USE}",
             folder.display()
         ))),
     }

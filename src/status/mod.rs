@@ -13,14 +13,11 @@ use serde::Serialize;
 pub use self::positions::{PartitionStatus, Position};
 use crate::commit::catalog::{StepEntry, StepKind};
 use crate::commit::manifest::{Manifest, Progress, commit_name};
-use crate::commit::recovery::list_epochs;
 use crate::runtime::environment::Environment;
 use crate::runtime::location::objects;
 use crate::steps::standing::Standing;
-use crate::{Counts, Error, Result, Settings};
-
-/// How often a commit is sought that a running job keeps deleting.
-const TRIES: usize = 50;
+use crate::stored::from_latest;
+use crate::{Counts, Result, Settings};
 
 /// What `forebay status` shows. `docs/status.md` describes each field.
 #[derive(Serialize)]
@@ -76,25 +73,10 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     pub fn of(objects: &Objects, state: &Path) -> Result<Self> {
-        let (mut failure, mut tried) = (None, None);
-        for attempt in 0..TRIES {
-            let mut epochs = list_epochs(objects)?;
-            // A listing can miss both the commit that comes and the one that goes meanwhile.
-            if attempt > 2 && epochs.last() == tried.as_ref() {
-                break;
-            }
-            tried = epochs.pop();
-            match tried.map(|epoch| Manifest::read(objects, &commit_name(epoch))) {
-                Some(Ok(manifest)) => return Ok(Self { manifest, has_older: !epochs.is_empty() }),
-                read => failure = read.and_then(Result::err),
-            }
-        }
-        Err(failure.unwrap_or_else(|| {
-            Error::state(format_args!(
-                "{} holds no commit. Name the place that the job was given as --state",
-                state.display()
-            ))
-        }))
+        from_latest(objects, state, |epoch, kept| {
+            let manifest = Manifest::read(objects, &commit_name(epoch))?;
+            Ok(Self { manifest, has_older: kept.len() > 1 })
+        })
     }
 
     /// The sources, and how they stood.

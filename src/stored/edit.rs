@@ -16,7 +16,7 @@ use super::writer::Writer;
 use crate::commit::manifest::{Manifest, SAVEPOINTS, commit_name};
 use crate::commit::point;
 use crate::runtime::environment::Environment;
-use crate::runtime::location::{FolderLock, take_folder};
+use crate::runtime::location::{FolderLock, IF_IN_USE, take_folder};
 use crate::{Error, Result, Settings};
 
 /// What an edit did.
@@ -74,7 +74,7 @@ impl Edit {
         let taken = take_folder(&settings.state(place), &Environment::real(), place.into());
         let (outset, _lock) = taken.map_err(|error| {
             let message = error.to_string();
-            match message.strip_suffix("Stop that one, or pass another --state") {
+            match message.strip_suffix(IF_IN_USE) {
                 Some(cause) => Error::state(format_args!("{cause}Stop the job first")),
                 None => without_flag(error),
             }

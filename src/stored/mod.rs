@@ -33,6 +33,7 @@ use rows::{Address, Wanted};
 use spelling::{key_literal, value_literal};
 use step::{StepRows, state_named};
 use view::View;
+pub(crate) use view::from_latest;
 
 /// What the `forebay` command is made of.
 pub mod tools {

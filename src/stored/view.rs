@@ -40,8 +40,30 @@ pub(super) fn objects_at(place: &Path) -> Result<Objects> {
 }
 
 /// A listing can miss both the commit that a job adds meanwhile and the one that it deletes.
+fn kept_epochs(objects: &Objects) -> Result<Vec<u64>> {
+    let mut listings = (0..3).map(|_| list_epochs(objects));
+    listings.find(|listing| !listing.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
+}
+
 pub(super) fn latest_epoch(objects: &Objects) -> Result<Option<u64>> {
-    (0..3).find_map(|_| list_epochs(objects).map(|mut all| all.pop()).transpose()).transpose()
+    Ok(kept_epochs(objects)?.pop())
+}
+
+/// Gives `read` the last epoch and all kept ones, and starts over if the job deletes that commit.
+pub(crate) fn from_latest<T>(
+    objects: &Objects,
+    place: &Path,
+    read: impl Fn(u64, &[u64]) -> Result<T>,
+) -> Result<T> {
+    for _ in 0..ATTEMPTS {
+        let epochs = kept_epochs(objects)?;
+        let epoch = *epochs.last().ok_or_else(|| no_state(place))?;
+        match read(epoch, &epochs) {
+            Err(_) if !exists(objects, &commit_name(epoch))? => {}
+            outcome => return outcome,
+        }
+    }
+    Err(overtaken(place))
 }
 
 pub(super) fn no_state(place: &Path) -> Error {
@@ -73,19 +95,14 @@ impl View {
         of: fn(&Objects, &Path, Manifest) -> Result<Self>,
     ) -> Result<Self> {
         let objects = objects_at(place)?;
-        for _ in 0..ATTEMPTS {
-            let epoch = latest_epoch(&objects)?.ok_or_else(|| no_state(place))?;
+        let view = from_latest(&objects, place, |epoch, epochs| {
             let manifest = match point {
-                Some(point) => find(&objects, &list_epochs(&objects)?, point),
+                Some(point) => find(&objects, epochs, point),
                 None => Manifest::read(&objects, &commit_name(epoch)),
             };
-            match manifest.and_then(|manifest| of(&objects, place, manifest)) {
-                Ok(view) => return Ok(Self { point: point.map(String::from), ..view }),
-                Err(_) if !exists(&objects, &commit_name(epoch))? => {}
-                Err(error) => return Err(without_flag(error)),
-            }
-        }
-        Err(overtaken(place))
+            of(&objects, place, manifest?)
+        });
+        Ok(Self { point: point.map(String::from), ..view.map_err(without_flag)? })
     }
 
     pub fn of(objects: &Objects, place: &Path, manifest: Manifest) -> Result<Self> {

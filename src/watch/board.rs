@@ -11,11 +11,12 @@ use super::commits::Commits;
 use super::figures::{Census, Figures};
 use super::outline::Outline;
 use super::pulse::{Position, Pulse, Stage};
-use super::rejected::{KEPT, Rejected, keep_last, shortened};
+use super::rejected::{KEPT, LONGEST_TEXT, Rejected, keep_last};
 use crate::Control;
 use crate::commit::catalog::StepKind;
 use crate::runtime::environment::{Clock, has_elapsed};
 use crate::runtime::shared::{Shared, lock};
+use crate::shortening::shortened;
 
 /// Rates are taken over this many reports, which is about five seconds.
 const WINDOW: usize = 10;
@@ -132,7 +133,7 @@ impl Board {
 
     pub fn note(&self, notice: &str) {
         let notices = &mut lock(&self.0).notices;
-        notices.push((Clock::System.now(), shortened(notice)));
+        notices.push((Clock::System.now(), shortened(notice, LONGEST_TEXT)));
         keep_last(notices, KEPT);
     }
 

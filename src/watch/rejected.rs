@@ -6,8 +6,10 @@ use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::shortening::shortened;
+
 pub(super) const KEPT: usize = 20;
-const LONGEST_TEXT: usize = 1000;
+pub(super) const LONGEST_TEXT: usize = 1000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Rejected {
@@ -36,17 +38,13 @@ impl Rejected {
         Self {
             at: now.millis(),
             step: text("step").unwrap_or_default(),
-            place: shortened(&Vec::from_iter(place.into_iter().flatten()).join(", ")),
-            cause: shortened(&text("cause").unwrap_or_default()),
-            record: shortened(json("event").or(record.as_deref()).unwrap_or_default()),
+            place: shortened(&Vec::from_iter(place.into_iter().flatten()).join(", "), LONGEST_TEXT),
+            cause: shortened(&text("cause").unwrap_or_default(), LONGEST_TEXT),
+            record: shortened(
+                json("event").or(record.as_deref()).unwrap_or_default(),
+                LONGEST_TEXT,
+            ),
         }
-    }
-}
-
-pub(super) fn shortened(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_TEXT) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
     }
 }
 

@@ -163,7 +163,7 @@ def test_names_cannot_steer_the_terminal_and_many_partitions_are_cut_short(folde
 
 
 def test_a_missing_or_damaged_state_is_named_and_a_closed_pipe_is_no_error(folder):
-    assert "nowhere holds no commit" in forebay(folder, "status", "nowhere", status=1)
+    assert "nowhere holds no state" in forebay(folder, "status", "nowhere", status=1)
     assert not (folder.path / "nowhere").exists()
     run(folder, "running_total")
     reader, writer = os.pipe()

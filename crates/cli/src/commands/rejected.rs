@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use forebay::Result;
-use forebay::host::{Fate, Rejection, for_each_rejection};
+use forebay::host::{Fate, Rejection, for_each_rejection, shortened};
 use serde_json::json;
 
-use super::table::{Lines, Table, grouped, plain, print, print_json, shortened};
+use super::table::{Lines, Table, grouped, plain, print, print_json};
 use super::{json_flag, state_argument, state_of, wants_json};
 
 /// Causes beyond so many are counted together.

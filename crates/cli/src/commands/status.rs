@@ -3,10 +3,11 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use forebay::host::{
     Activity, JobStatus, PartitionStatus, Position, StepStatus, job_status, rough_duration,
+    shortened,
 };
 use forebay::{Result, Time};
 
-use super::table::{Table, grouped, plain, print, print_json, shortened};
+use super::table::{Table, grouped, plain, print, print_json};
 use super::{json_flag, state_argument, state_of, wants_json};
 
 /// Of each source.

@@ -31,14 +31,6 @@ pub fn plain(text: &str) -> String {
     shown
 }
 
-/// At most `most` characters of a text, the last of which is `…` if there were more.
-pub fn shortened(text: &str, most: usize) -> String {
-    if text.chars().nth(most).is_none() {
-        return text.to_owned();
-    }
-    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
-}
-
 /// A count such as `1,234,567`.
 pub fn grouped(count: u64) -> String {
     let digits = count.to_string();

@@ -1,12 +1,13 @@
 //! `forebay state list`, `get` and `scan`.
 
 use clap::{Arg, ArgMatches, Command, value_parser};
+use forebay::host::shortened;
 use forebay::host::stored::{StepSize, each_key, survey, write_key};
 use forebay::{Error, ErrorKind, Result};
 use serde_json::json;
 
 use super::{at_flag, key_argument, open, required, size, step_argument, text_of};
-use crate::commands::table::{Lines, Table, grouped, print, print_json, shortened};
+use crate::commands::table::{Lines, Table, grouped, print, print_json};
 use crate::commands::{json_flag, state_argument, wants_json};
 
 /// The keys in a table, unless `--limit` says otherwise.
