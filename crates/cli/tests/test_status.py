@@ -107,6 +107,8 @@ def test_a_run_that_fails_after_a_pause_is_not_shown_as_paused(folder):
 def test_a_silent_kafka_partition_is_named_with_the_windows_that_wait_for_it(folder):
     name, url = new_topic(map(event, range(100)), map(event, range(60)), [event(20), event(21)])
     start(folder, *WINDOWS, *FOLLOW, "--input", url)
+    # The first commit only claims the state, and has no steps.
+    wait_until(lambda: (status := status_of(folder)) and status["steps"])
     wait_until(lambda: (status := status_of(folder)) and status["steps"][0]["read"] == 162)
     status = status_that_says(folder, f'step "windows" waits for partition "{name}/2" of "events"')
     status = status_that_says(folder, "has been silent for")
