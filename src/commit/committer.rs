@@ -55,7 +55,7 @@ impl Committer {
     pub fn recover(&mut self) -> Result<()> {
         if let Some(epoch) = self.shared.start.opening_epoch() {
             let time = self.shared.environment.clock.now();
-            self.create(Manifest { run: self.shared.run, epoch, time, ..self.last.clone() })?;
+            self.create(Manifest { epoch, time, ..self.last.clone() })?;
         }
         for (context, outlet) in self.outlets.values_mut() {
             self.shared.patiently(&context.place(), || outlet.open(context))?;

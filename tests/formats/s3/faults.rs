@@ -122,10 +122,10 @@ fn a_job_outlasts_a_restart_of_the_server() {
     bucket.site.append("a.jsonl", json_lines(&purchases[..3000]));
     let mut job = Spawned::new(job.args(["--at-end", "follow", "--commit-every", "50ms"]));
     eventually(|| job.has_ended() || !bucket.parts().is_empty());
+    let parts = bucket.parts().len();
     server.run("kill");
     bucket.site.append("a.jsonl", json_lines(&purchases[3000..]));
     server.run("start");
-    let parts = bucket.parts().len();
     eventually(|| {
         thread::sleep(Duration::from_millis(200));
         job.has_ended() || (bucket.parts().len() > parts && bucket.reports().len() >= 6000)

@@ -53,7 +53,9 @@ fn spilled_state_resumes_on_an_empty_machine_and_uploads_only_what_is_new() {
     let [earlier, later] = [&first, &second]
         .map(|requests| BTreeSet::from_iter(tables(requests, "PUT").into_iter().map(name)));
     let needed = needed_tables(&bucket);
-    assert!(earlier.is_disjoint(&later) && !earlier.is_disjoint(&needed));
+    assert!(earlier.is_disjoint(&later));
+    // It goes on from the first run's tables, though a merge may replace them before it ends.
+    assert!(fetched.iter().any(|table| earlier.contains(table)));
 
     let stored = BTreeSet::from_iter(bucket.list("state/store/tables"));
     assert!(stored.is_superset(&needed));
