@@ -19,7 +19,8 @@ from ..contenders import forebay
 from ..model import CACHE, ROOT, BenchError, Options
 from ..report import Report
 
-SECONDS, WARM_UP, PER_SECOND = 25, 5, 20_000
+SECONDS, WARM_UP, PER_SECOND = 20, 5, 20_000
+SERVER_HOLDS_WRITES = 15
 REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) /forebay(?:/|\?\S*prefix=)?(\w*)(\S*) HTTP/1")
 # Dollars for 1,000 requests to S3 Standard in us-east-1. A DELETE is free.
 PRICES = {"PUT": 0.005, "POST": 0.005, "LIST": 0.005, "GET": 0.0004, "HEAD": 0.0004}
@@ -85,6 +86,7 @@ def run(options: Options, _: Report) -> None:
         services: list[str | Path] = [ROOT / "scripts" / "services", "--folder", name]
         try:
             port = int(build.call([*services, "start", "s3"]).rpartition(":")[2])
+            time.sleep(SERVER_HOLDS_WRITES)
             for processes in (1, 2, 3):
                 relay = Relay(port)
                 with relay.server:
