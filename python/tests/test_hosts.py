@@ -87,6 +87,48 @@ def test_any_counts_of_processes_and_workers_give_one_workers_answer(hosts, lang
     assert outcome(hosts.folder / "out") == hosts.alone(program)
 
 
+def test_worker_lists_are_shared_out_and_broadcast_state_is_copied_at_a_rescale(hosts):
+    program = script(
+        hosts.folder,
+        """
+        import forebay
+        from datetime import timedelta
+
+        class Hoard(forebay.WorkerHandler):
+            def on_event(self, event, entries, out):
+                entries.append(event["id"])
+
+            def on_finish(self, entries, out):
+                for entry in entries:
+                    out.emit(entry)
+
+        class Price(forebay.BroadcastHandler):
+            def on_rule(self, rule, rules):
+                rules["rate"] = rule["rate"]
+
+            def on_event(self, event, rules, out):
+                out.emit([event["id"], event["amount"] * rules["rate"]])
+
+        job = forebay.Job()
+        events = job.read("events", job.input()).event_time("time", timedelta(seconds=5))
+        rules = job.from_list("rules", [{"rate": 3, "time": 0}]).event_time("time", timedelta(0))
+        events.process_per_worker("hoard", Hoard()).write("hoarded", job.output())
+        events.process_broadcast("price", rules, Price()).write("priced", job.output())
+        job.main()
+        """,
+    )
+    events = make_events(9000, 300)
+    for turn, (count, workers) in enumerate([(2, 1), (3, 1), (2, 2)]):
+        write_lines(hosts.input, events[6000 + turn * 1000 :][:1000])
+        hosts.choose(count)
+        own = ["--workers", workers, "--at-end", "finish" if turn == 2 else "pause"]
+        for job in [hosts.start(program, process, *own) for process in range(count)]:
+            assert_ends(job, 0)
+    assert sorted(published(hosts.folder / "out" / "hoarded")) == list(range(9000))
+    priced = [[event["id"], event["amount"] * 3] for event in events]
+    assert sorted(published(hosts.folder / "out" / "priced")) == priced
+
+
 def test_state_input_and_output_may_all_be_on_s3(hosts):
     hosts.environment = s3_environment(service("s3")) | {"FOREBAY_SECRET": "between us"}
     prefix = f"s3://forebay/{uuid.uuid4().hex}"
