@@ -114,7 +114,8 @@ fn job_connects_with_tls_and_sasl_and_outlasts_its_broker() {
     let unanswered = format!("partition \"{}/0\", which has given no answer", input.name);
     let status = || forebay::host::job_status(&site.path("state")).unwrap().waiting_for;
     eventually(|| status().contains(&unanswered));
-    assert!(job.control.waiting_for().is_some_and(|why| why.contains(&unanswered)));
+    // The job tells the time once a round, so it may say so a moment later.
+    eventually(|| job.control.waiting_for().is_some_and(|why| why.contains(&unanswered)));
 
     broker.run("start");
     input.add(0, &["after"]);
