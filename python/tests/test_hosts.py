@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 import uuid
 from contextlib import ExitStack
 
@@ -265,6 +266,21 @@ def test_a_waiting_process_listens_on_its_address_alone_and_outlasts_strangers(h
         assert_ends(first, 0, "A caller from 127.0.0.1 has another FOREBAY_SECRET")
         assert_ends(second, 0)
         assert silent.recv(1) == b""
+
+
+def test_a_first_signal_does_not_end_a_process_that_another_has_asked_to_pause(hosts, language):
+    hosts.choose(3)
+    flags = ["--every-event", "--at-end", "follow"]
+    jobs = [hosts.start(language("totals"), process, *flags) for process in range(3)]
+    eventually(lambda: any((hosts.folder / "out").glob("results/part-*")))
+    # While the third stands still, the pause cannot end.
+    jobs[2].send_signal(signal.SIGSTOP)
+    for job in (jobs[1], jobs[0]):
+        job.send_signal(signal.SIGTERM)
+        time.sleep(0.5)
+    jobs[2].send_signal(signal.SIGCONT)
+    for job in jobs:
+        assert_ends(job, 0, "Paused")
 
 
 def test_a_process_may_go_and_come_again_while_the_others_wait(hosts, language):

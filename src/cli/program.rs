@@ -1,6 +1,8 @@
 //! From `main` to an exit status.
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{Arg, ArgAction, Command};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -103,11 +105,13 @@ pub fn run_as_program(
     if settings.json_log {
         log::panics();
     }
-    let control = &settings.control;
+    // Not the pause flag: another process may have asked for the pause before the first signal here.
+    let was_signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         // In this order, the first signal only sets the flag that lets the second one end the process.
-        signal_hook::flag::register_conditional_default(signal, control.pause_flag())?;
-        signal_hook::flag::register(signal, control.pause_flag())?;
+        signal_hook::flag::register_conditional_default(signal, was_signalled.clone())?;
+        signal_hook::flag::register(signal, was_signalled.clone())?;
+        signal_hook::flag::register(signal, settings.control.pause_flag())?;
     }
     announced(settings, |settings| crate::run(settings, describe)).map(drop)
 }
