@@ -283,6 +283,18 @@ def test_a_first_signal_does_not_end_a_process_that_another_has_asked_to_pause(h
         assert_ends(job, 0, "Paused")
 
 
+def test_a_second_signal_ends_a_process_whose_pause_cannot_end(hosts, language):
+    flags = ["--every-event", "--at-end", "follow"]
+    first, second = (hosts.start(language("totals"), process, *flags) for process in range(2))
+    eventually(lambda: any((hosts.folder / "out").glob("results/part-*")))
+    second.send_signal(signal.SIGSTOP)
+    for _ in range(2):
+        assert first.poll() is None
+        first.send_signal(signal.SIGTERM)
+        time.sleep(0.5)
+    assert first.wait() in (-signal.SIGTERM, 128 + signal.SIGTERM)
+
+
 def test_a_process_may_go_and_come_again_while_the_others_wait(hosts, language):
     hosts.choose(3)
     program = language("totals")
