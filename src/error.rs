@@ -105,6 +105,11 @@ impl Error {
     }
 }
 
+/// The status of a program that ends with this error.
+pub fn exit_status(error: &Error) -> u8 {
+    if error.kind() == ErrorKind::Usage { 2 } else { 1 }
+}
+
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
         let mut message = error.to_string();

@@ -215,7 +215,7 @@ fn round_up(delay: Duration) -> Duration {
 }
 
 /// A number with commas between its thousands.
-pub(crate) struct Grouped(pub u64);
+pub struct Grouped(pub u64);
 
 impl fmt::Display for Grouped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

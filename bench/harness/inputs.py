@@ -17,32 +17,33 @@ def events(count: int, users: int, per_second: int, seed: int = 1, distinct: boo
 
     With `distinct`, exactly `users` appear, and each other event revisits an earlier one.
     """
-    # A changed generator must not be served its older self's files.
-    version = hashlib.sha256((BENCH / "tools/src/generate.rs").read_bytes()).hexdigest()[:8]
     draw = "distinct" if distinct else "random"
-    path = FOLDER / f"{count}-events-{users}-{draw}-{per_second}-hz-{seed}-{version}.jsonl"
-    if not path.exists():
-        tool = build.crate("bench-tools")
-        build.announce(f"making {count:,} events over {users:,} users")
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        flags = f"--events {count} --users {users} --per-second {per_second} --seed {seed}".split()
-        build.call([tool, "generate", *flags, *(["--distinct"] if distinct else []), partial])
-        partial.rename(path)
-    return path
+    flags = f"--events {count} --users {users} --per-second {per_second} --seed {seed}".split()
+    return _generated(
+        f"{count}-events-{users}-{draw}-{per_second}-hz-{seed}",
+        f"{count:,} events over {users:,} users",
+        "generate",
+        [*flags, *(["--distinct"] if distinct else [])],
+    )
 
 
 def nexmark(count: int) -> Path:
     """People, auctions and bids, in time order."""
-    version = hashlib.sha256((BENCH / "tools/src/nexmark.rs").read_bytes()).hexdigest()[:8]
-    path = FOLDER / f"{count}-nexmark-{NEXMARK_PER_SECOND}-hz-{version}.jsonl"
+    name = f"{count}-nexmark-{NEXMARK_PER_SECOND}-hz"
+    flags = f"--events {count} --per-second {NEXMARK_PER_SECOND} --seed 1".split()
+    return _generated(name, f"{count:,} Nexmark events", "nexmark", flags)
+
+
+def _generated(name: str, description: str, generator: str, flags: list[str]) -> Path:
+    # A changed generator must not be served its older self's files.
+    version = hashlib.sha256((BENCH / f"tools/src/{generator}.rs").read_bytes()).hexdigest()[:8]
+    path = FOLDER / f"{name}-{version}.jsonl"
     if not path.exists():
         tool = build.crate("bench-tools")
-        build.announce(f"making {count:,} Nexmark events")
+        build.announce(f"making {description}")
         FOLDER.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
-        flags = f"--events {count} --per-second {NEXMARK_PER_SECOND} --seed 1".split()
-        build.call([tool, "nexmark", *flags, partial])
+        build.call([tool, generator, *flags, partial])
         partial.rename(path)
     return path
 

@@ -9,8 +9,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags;
 use super::progress::{say, with_progress};
+use crate::error::exit_status;
 use crate::watch::log;
-use crate::{ErrorKind, Job, Outcome, Result, Settings, Summary};
+use crate::{Job, Outcome, Result, Settings, Summary};
 
 /// Runs a job as the whole program, with the standard flags. Return the result from `main`.
 ///
@@ -61,7 +62,7 @@ impl Program {
             true => log::error(&error, None),
             false => say(format_args!("error: {error}")),
         }
-        ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+        ExitCode::from(exit_status(&error))
     }
 
     fn settings(&self) -> Settings {

@@ -17,6 +17,7 @@ pub use streams::{Around, around, convert, diverts, room, time_reading, within, 
 
 pub use crate::api::waiting::rough_duration;
 pub use crate::connectors::feed::BoxedFeed;
+pub use crate::error::exit_status;
 pub use crate::operators::aggregate::{
     decimal_total::DecimalTotal, float_total::FloatTotal, sums::Exact,
 };
@@ -28,6 +29,7 @@ pub use crate::shortening::shortened;
 pub use crate::status::{Activity, JobStatus, PartitionStatus, Position, StepStatus, job_status};
 pub use crate::steps::keyed_batch::Packing;
 pub use crate::stored::tools as stored;
+pub use crate::summary::Grouped;
 
 use crate::{Error, ErrorKind};
 

@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::commit::manifest::Manifest;
+use crate::error::exit_status;
 use crate::runtime::environment::Clock;
-use crate::{Error, ErrorKind, Settings, Summary};
+use crate::{Error, Settings, Summary};
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -58,7 +59,7 @@ pub(crate) fn summary(summary: &Summary) {
 
 /// Logs the error that ends a program, with a trace of the user's code if there is one.
 pub fn error(error: &Error, trace: Option<&str>) {
-    let status = if error.kind() == ErrorKind::Usage { 2 } else { 1 };
+    let status = exit_status(error);
     write("error", "error", &error.to_string(), json!({ "status": status, "trace": trace }));
 }
 

@@ -11,7 +11,7 @@ mod yson;
 use std::ffi::OsString;
 use std::io::Write;
 
-use forebay::ErrorKind;
+use forebay::host::exit_status;
 
 use crate::commands::table::plain;
 
@@ -41,5 +41,5 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
             let _ = writeln!(std::io::stderr(), "{}", parts.join("\t"));
         }
     }
-    if error.kind() == ErrorKind::Usage { 2 } else { 1 }
+    exit_status(&error)
 }

@@ -31,7 +31,7 @@ pub use exact::{DECIMAL, Scalar, TIME, UUID};
 pub use heap::heap_size;
 pub use key::{decode_key, encode_key, hash_key, key_to_text};
 pub use label::{LABEL_MARK, WITH_LABEL};
-pub use literal::{Literal, Role, Written};
+pub use literal::{Literal, Role, Written, steers_terminal};
 pub use native::{decode, encode};
 pub use shape::{Node as ShapeNode, Shape};
 pub use time::{

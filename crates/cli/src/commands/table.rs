@@ -5,24 +5,19 @@
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, StdoutLock, Write};
 
+use forebay::host::Grouped;
 use forebay::{Error, Result};
+use forebay_value::steers_terminal;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 const CLOSED_PIPE: &str = "standard output is closed";
 
-/// Whether a character moves the cursor, starts an escape sequence or reorders text.
-fn steers(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 /// Users' text on one line, with escapes such as `\n` and `\u{1b}` for what would steer a terminal.
 pub fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if steers(character) {
+        if steers_terminal(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -33,9 +28,7 @@ pub fn plain(text: &str) -> String {
 
 /// A count such as `1,234,567`.
 pub fn grouped(count: u64) -> String {
-    let digits = count.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    Vec::from_iter(groups).join(",")
+    Grouped(count).to_string()
 }
 
 /// Columns as wide as their cells. A column of numbers is set to the right.
@@ -120,7 +113,7 @@ impl Lines {
 pub fn plain_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
-        if character > '~' && steers(character) {
+        if character > '~' && steers_terminal(character) {
             shown.push_str(&format!("\\u{:04x}", u32::from(character)));
         } else {
             shown.push(character);

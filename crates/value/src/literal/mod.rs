@@ -13,6 +13,7 @@ mod yson;
 
 pub use fitting::Role;
 pub use reading::Written;
+pub use writing::steers_terminal;
 
 use crate::nesting::Nesting;
 use crate::{Decimal, Error, Time, Uuid, Value};

@@ -132,6 +132,13 @@ fn tag(name: &str, out: &mut String, content: impl FnOnce(&mut String)) {
     out.push('}');
 }
 
+/// Whether a character moves the cursor, starts an escape sequence or reorders text.
+pub fn steers_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// JSON lets some characters through that a terminal obeys, or that reorder a line.
 fn write_text(text: &str, out: &mut String) {
     out.push('"');
@@ -139,12 +146,7 @@ fn write_text(text: &str, out: &mut String) {
         match character {
             '"' | '\\' => out.extend(['\\', character]),
             '\n' => out.push_str("\\n"),
-            '\0'..' '
-            | '\u{7f}'..='\u{9f}'
-            | '\u{61c}'
-            | '\u{200e}'..='\u{200f}'
-            | '\u{2028}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}' => _ = write!(out, "\\u{:04x}", u32::from(character)),
+            _ if steers_terminal(character) => _ = write!(out, "\\u{:04x}", u32::from(character)),
             _ => out.push(character),
         }
     }
