@@ -2,7 +2,7 @@
 
 use super::{Location, Reader};
 use crate::ledger::TABLES;
-use crate::{DiskReader, Error, Pieces, Prefix, Requests};
+use crate::{DiskReader, Error, Pieces, Prefix};
 use bytes::Bytes;
 use std::{io, path::Path, sync::Arc};
 
@@ -88,10 +88,6 @@ impl Location for Bucket {
 
     fn describe(&self, name: &str) -> String {
         self.prefix.describe(name)
-    }
-
-    fn requests(&self) -> Requests {
-        self.prefix.requests()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::readers::Readers;
 use super::{Location, Reader};
-use crate::{Disk, Error, Requests};
+use crate::{Disk, Error};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -102,10 +102,6 @@ impl Location for Folder {
 
     fn describe(&self, name: &str) -> String {
         self.root.join(name).display().to_string()
-    }
-
-    fn requests(&self) -> Requests {
-        Requests::default()
     }
 }
 

@@ -4,7 +4,7 @@ mod bucket;
 mod folder;
 mod readers;
 
-use crate::{Disk, Error, Prefix, Requests};
+use crate::{Disk, Error, Prefix};
 use bucket::Bucket;
 use bytes::Bytes;
 use folder::Folder;
@@ -29,7 +29,6 @@ trait Location: Send + Sync {
     fn forget(&self, name: &str);
     fn sweep_temporaries(&self) -> Result<(), Error>;
     fn describe(&self, name: &str) -> String;
-    fn requests(&self) -> Requests;
 }
 
 impl Objects {
@@ -109,11 +108,6 @@ impl Objects {
     /// Where an object is, for a message.
     pub fn describe(&self, name: &str) -> String {
         self.0.describe(name)
-    }
-
-    /// As [`S3::requests`](crate::S3::requests), so input and output count too. A folder has none.
-    pub fn requests(&self) -> Requests {
-        self.0.requests()
     }
 
     pub(crate) fn reader(&self, name: &str) -> Result<Arc<Reader>, Error> {

@@ -1,7 +1,7 @@
 //! A place in a bucket, used as a folder.
 
 use super::address::Address;
-use super::server::{Condition, Fetched, Listed, Requests, Server, Session};
+use super::server::{Condition, Fetched, Listed, Server, Session};
 use bytes::Bytes;
 use std::{fmt, io, sync::Arc};
 
@@ -71,10 +71,6 @@ impl Prefix {
     /// An object's URL, for a message.
     pub fn describe(&self, name: &str) -> String {
         format!("s3://{}/{}", self.address.bucket, self.address.key(name))
-    }
-
-    pub(crate) fn requests(&self) -> Requests {
-        *self.session.requests.lock()
     }
 
     fn listed(&self, start: &str, most: Option<usize>) -> io::Result<Vec<Listed>> {

@@ -24,13 +24,6 @@ pub struct Requests {
     pub bytes_received: u64,
 }
 
-impl Requests {
-    /// The requests of all kinds.
-    pub fn total(&self) -> u64 {
-        self.gets + self.heads + self.lists + self.puts + self.copies + self.deletes
-    }
-}
-
 /// What all of a run's buckets share.
 #[derive(Debug, Default)]
 pub(super) struct Session {
