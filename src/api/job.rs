@@ -150,7 +150,6 @@ impl Job {
         scripts: Option<Scripts>,
         describe: &dyn Fn(&Job) -> Result<()>,
     ) -> Result<(Graph, Aside)> {
-        crate::status::presence::hold(shared)?;
         let (graph, inlets, sources) = Default::default();
         let job = Self { graph, shared: shared.clone(), scripts, inlets, sources };
         job.add_node(REJECTED, Vec::new(), |opening| Feeder::open(opening.step.clone()));

@@ -19,6 +19,7 @@ use crate::commit::draft::Draft;
 use crate::commit::recovery::Start;
 use crate::state::key::groups_of;
 use crate::state::shards::Shards;
+use crate::status::presence;
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// A panic under a lock fails the whole run, so what it left is never committed.
@@ -83,6 +84,8 @@ impl Shared {
         let others = processes.clone();
         let open = || {
             let (outset, folder_lock) = take_folder(&settings, &environment, folder)?;
+            let presence = environment.seed.is_none().then(|| presence::hold(&outset.folder));
+            let folder_lock: FolderLock = Box::new((presence, folder_lock));
             let shared = Self::new(settings, environment, (&outset, Some(folder_lock)), processes)?;
             if let Some(processes) = &shared.processes {
                 likeness::mark_state(&shared.objects, shared.run)?;

@@ -7,38 +7,27 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Result;
-use crate::runtime::shared::Shared;
-
-/// No step has this number.
-const WHOLE_JOB: u32 = 0;
 const TRIES: usize = 100;
 
-struct Presence(Option<File>);
+pub(crate) struct Presence(File);
 
 impl Drop for Presence {
     /// Closing the folder would not do while a fork of this process has it open.
     fn drop(&mut self) {
-        self.0.iter().for_each(|folder| drop(folder.unlock()));
+        let _ = self.0.unlock();
     }
 }
 
-/// Holds the folder for as long as the run lasts.
-pub fn hold(shared: &Shared) -> Result<()> {
-    if !shared.leads() || shared.environment.seed.is_some() {
-        return Ok(());
-    }
-    let take = || {
-        let folder = File::open(&shared.folder).ok()?;
-        for _ in 0..TRIES {
-            match folder.try_lock() {
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-                outcome => return outcome.ok().map(|()| folder),
-            }
+/// Holds the folder until the result is dropped.
+pub(crate) fn hold(folder: &Path) -> Option<Presence> {
+    let folder = File::open(folder).ok()?;
+    for _ in 0..TRIES {
+        match folder.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            outcome => return outcome.ok().map(|()| Presence(folder)),
         }
-        None
-    };
-    shared.for_step(WHOLE_JOB, || Ok(Presence(take()))).map(drop)
+    }
+    None
 }
 
 /// `None` for a URL, and for a file system without locks.
