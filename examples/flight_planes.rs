@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use forebay::sql::Database;
-use forebay::{Error, Program, minutes};
+use forebay::{Program, minutes};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,14 +31,14 @@ struct Departure {
 }
 
 fn main() -> ExitCode {
-    let program = Program::new("Gives each flight its plane's maker, model and seats").option(
-        "database",
-        "PLACE",
-        "A SQLite path or a PostgreSQL URL, with the table planes",
-    );
+    let program = Program::new("Gives each flight its plane's maker, model and seats")
+        .required_option(
+            "database",
+            "PLACE",
+            "A SQLite path or a PostgreSQL URL, with the table planes",
+        );
     program.main(|job| {
-        let missing = || Error::usage("pass --database with a SQLite path or a PostgreSQL URL");
-        let database = Database::new(&job.option::<String>("database")?.ok_or_else(missing)?)?;
+        let database = Database::new(&job.required_option::<String>("database")?)?;
         job.read::<Flight>("flights", job.input())
             .key_by(|flight| flight.tailnum.clone())
             .joined_state::<Plane>("/planes", database.table("planes").key(["tailnum"]), minutes(5))

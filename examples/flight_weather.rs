@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use forebay::{Error, Files, Program, Time, hours, minutes};
+use forebay::{Files, Program, Time, hours, minutes};
 use serde::{Deserialize, Serialize};
 
 #[global_allocator]
@@ -41,16 +41,10 @@ struct Departure {
 }
 
 fn main() -> ExitCode {
-    let program = Program::new("Gives each flight the latest temperature at its airport").option(
-        "weather",
-        "FILE",
-        "Observations, with origin, time_hour and temp",
-    );
+    let program = Program::new("Gives each flight the latest temperature at its airport")
+        .required_option("weather", "FILE", "Observations, with origin, time_hour and temp");
     program.main(|job| {
-        let missing = || {
-            Error::new("there is no weather to read. Pass --weather with a file of observations")
-        };
-        let path: PathBuf = job.option("weather")?.ok_or_else(missing)?;
+        let path: PathBuf = job.required_option("weather")?;
         let weather = job
             .read::<Observation>("weather", Files::new(path))
             .event_time(|observation| observation.time_hour, hours(24))

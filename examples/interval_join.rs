@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use events::{Event, Name};
 use forebay::join::Interval;
-use forebay::{Error, Files, KeyedStream, Program, Stream, seconds};
+use forebay::{Files, KeyedStream, Program, Stream, seconds};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,11 +19,9 @@ struct Pair {
 
 fn main() -> ExitCode {
     let program = Program::new("Pairs events of one user that are at most ten seconds apart")
-        .option("right", "PATH", "The events that follow those of --input");
+        .required_option("right", "PATH", "The events that follow those of --input");
     program.main(|job| {
-        let missing =
-            || Error::new("there is nothing to join with. Pass --right with a file or a folder");
-        let path: PathBuf = job.option("right")?.ok_or_else(missing)?;
+        let path: PathBuf = job.required_option("right")?;
         let right = job.read::<Event>("right", Files::new(path));
         let right = ids_by_user("right-ids", right.event_time(|event| event.time, seconds(5)));
         ids_by_user("left-ids", events::read(job))

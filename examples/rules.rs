@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use events::{Event, Name};
-use forebay::sharing::{BroadcastHandler, BroadcastState};
+use forebay::operator_state::{BroadcastHandler, BroadcastState};
 use forebay::{Files, Output, Program, Result, Time, seconds};
 use serde::{Deserialize, Serialize};
 
@@ -56,11 +56,9 @@ impl BroadcastHandler<Event, Rule> for Limits {
 
 fn main() -> ExitCode {
     let program = Program::new("Flags the events that are over their item's limit at their time")
-        .option("rules", "PATH", "The rules: a file or folder of {time, item, limit}");
+        .required_option("rules", "PATH", "The rules: a file or folder of {time, item, limit}");
     program.main(|job| {
-        let path = job.option::<PathBuf>("rules")?;
-        let path =
-            path.ok_or_else(|| forebay::Error::new("there are no rules. Pass --rules PATH"))?;
+        let path: PathBuf = job.required_option("rules")?;
         let rules = job.read::<Rule>("rules", Files::new(path));
         let rules = rules.event_time(|rule| rule.time, seconds(5));
         events::read(job).process_broadcast("limits", rules, Limits).write("results", job.output());

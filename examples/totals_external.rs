@@ -22,10 +22,13 @@ struct Total {
 
 fn main() -> ExitCode {
     let program = Program::new("Counts each user's events and sums their amounts, in a table")
-        .option("database", "PLACE", "A SQLite path or a PostgreSQL URL, with the table totals");
+        .required_option(
+            "database",
+            "PLACE",
+            "A SQLite path or a PostgreSQL URL, with the table totals",
+        );
     program.main(|job| {
-        let missing = || Error::usage("pass --database with a SQLite path or a PostgreSQL URL");
-        let database = Database::new(&job.option::<String>("database")?.ok_or_else(missing)?)?;
+        let database = Database::new(&job.required_option::<String>("database")?)?;
         let _ = events::read(job)
             .key_by(|event| event.user.clone())
             .external_state::<Total>("/totals", database.table("totals").key(["user"]))

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use forebay::join::Side;
-use forebay::{Context, Error, Files, Handler, Program, Result, Time, Timer, ValueState, seconds};
+use forebay::{Context, Files, Handler, Program, Result, Time, Timer, ValueState, seconds};
 use serde::{Deserialize, Serialize};
 
 const WAIT: Duration = seconds(60);
@@ -93,11 +93,9 @@ impl Handler<String, Side<Hit, Action>> for WaitForClick {
 
 fn main() -> ExitCode {
     let program = Program::new("Joins each hit with its show, and waits a minute for a click")
-        .option("actions", "PATH", "The shows and clicks");
+        .required_option("actions", "PATH", "The shows and clicks");
     program.main(|job| {
-        let missing =
-            || Error::new("there are no actions to read. Pass --actions with a file or a folder");
-        let path: PathBuf = job.option("actions")?.ok_or_else(missing)?;
+        let path: PathBuf = job.required_option("actions")?;
         let actions = job
             .read::<Action>("actions", Files::new(path))
             .event_time(|action| action.time, seconds(5))

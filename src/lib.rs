@@ -22,6 +22,9 @@
 //! ```
 //!
 //! Start at [`Job`], [`Stream`] and [`Handler`]. The manual is in `docs/`.
+//!
+//! What this documentation shows keeps working in later versions. What it hides may change in any,
+//! as may the crates `forebay-value`, `forebay-files` and `forebay-store` in all else that they have.
 
 mod api;
 mod cli;
@@ -81,9 +84,10 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Data, Id};
 pub use forebay_files::Format;
 pub use forebay_value::{
-    Decimal, Time, Uuid, Value, days, hours, millis, minutes, parse_duration, seconds, ticks,
+    Decimal, Error as ParseError, Time, Uuid, Value, days, hours, millis, minutes, parse_duration,
+    seconds, ticks,
 };
-pub use operators::{aggregate, join, outside, sharing, sketch, window};
+pub use operators::{aggregate, join, operator_state, outside, sketch, window};
 pub use runtime::launch::run;
 pub use state::{ExpiringMap, ListState, MapState, State, ValueState};
 pub use stored::StoredState;

@@ -4,7 +4,7 @@ from typing import Any
 
 from events import read_events
 
-from forebay import Job, Program, Window, Windows, aggregate, duration
+from forebay import Job, Program, Window, Windows, aggregate, parse_duration
 
 
 def report(window: Window[str, tuple[int, int]]) -> dict[str, Any]:
@@ -20,11 +20,17 @@ def report(window: Window[str, tuple[int, int]]) -> dict[str, Any]:
 
 def chosen_windows(program: Program) -> Windows:
     kinds = program.add_mutually_exclusive_group(required=True)
-    kinds.add_argument("--tumble", type=duration, help="windows of this length, back to back")
-    kinds.add_argument("--length", type=duration, help="windows of this length, one every --slide")
-    kinds.add_argument("--session", type=duration, help="sessions, which end after such a gap")
+    kinds.add_argument("--tumble", type=parse_duration, help="windows of this length, back to back")
+    kinds.add_argument(
+        "--length", type=parse_duration, help="windows of this length, one every --slide"
+    )
+    kinds.add_argument(
+        "--session", type=parse_duration, help="sessions, which end after such a gap"
+    )
     kinds.add_argument("--day", metavar="ZONE", help="local days in a zone, such as Europe/Berlin")
-    program.add_argument("--slide", type=duration, help="the time between two starts of --length")
+    program.add_argument(
+        "--slide", type=parse_duration, help="the time between two starts of --length"
+    )
     flags = program.parse()
     if (flags.length is None) != (flags.slide is None):
         program.error("--length and --slide go together, as in --length 1m --slide 1s")

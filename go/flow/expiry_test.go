@@ -29,7 +29,7 @@ func TestChangedStateKeepsItsExpiryAndRefreshedStateOutlivesIt(t *testing.T) {
 	f.run(countUntil(t, 10), f.word("a", 0), f.word("b", 0))
 	f.run(withTally("brief", func(s tallyState) { s.Value().Count++ }), f.word("a", 5))
 	f.run(withTally("brief", func(s tallyState) { assert.NoError(t, s.ExpireAt(at(20))) }), f.word("b", 5))
-	f.AdvanceWatermark(at(10))
+	f.SetWatermark(at(10))
 	assert.Equal(t, []int64{f.count("brief", "a"), f.count("brief", "b")}, []int64{-1, 1})
 }
 
@@ -37,7 +37,7 @@ func TestStateMadeAfterAnExpiryStartsAfreshWithNone(t *testing.T) {
 	f := newFixture(t)
 	f.run(countUntil(t, 10))
 	f.run(withTally("brief", func(s tallyState) { s.Value().Count += 5 }), f.word("a", 10))
-	f.AdvanceWatermark(at(1e9))
+	f.SetWatermark(at(1e9))
 	assert.Equal(t, f.count("brief", "a"), 5)
 }
 

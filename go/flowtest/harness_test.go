@@ -53,10 +53,10 @@ func TestTimersFireOnceInOrderAndAffectThoseAfterThem(t *testing.T) {
 	h := flowtest.New(t, a.computation())
 	h.Process(ordered(h, 0, "event", "last", 9), ordered(h, 0, "event", "doomed", 5), ordered(h, 0, "event", "snooze", 3))
 	a.log = nil
-	h.AdvanceWatermark(at(8))
+	h.SetWatermark(at(8))
 	assert.Equal(t, a.log, []string{"event snooze at 3 of 3", "event again at 4 of 4"})
-	h.AdvanceWatermark(at(9))
-	h.AdvanceWatermark(at(99))
+	h.SetWatermark(at(9))
+	h.SetWatermark(at(99))
 	assert.Equal(t, a.log[2:], []string{"event last at 9 of 9"})
 }
 
@@ -64,10 +64,10 @@ func TestClockTimersFollowTheClockAlone(t *testing.T) {
 	var a alarms
 	h := flowtest.New(t, a.computation())
 	h.Process(ordered(h, 70, "clock", "x", 5))
-	h.AdvanceWatermark(at(60))
-	h.AdvanceClock(at(4))
+	h.SetWatermark(at(60))
+	h.SetClock(at(4))
 	assert.Equal(t, a.log, []string{"set x"})
-	h.AdvanceClock(at(5))
+	h.SetClock(at(5))
 	assert.Equal(t, a.log[1:], []string{"clock x at 70 of 60"})
 }
 

@@ -29,17 +29,17 @@ func (h *Harness) Timers(key flow.Payload) []flow.TimerRequest {
 	return timers
 }
 
-// AdvanceWatermark fires the event-time timers up to and including t, in order, and deletes the
+// SetWatermark fires the event-time timers up to and including t, in order, and deletes the
 // state that has expired by then. The watermark never goes back.
-func (h *Harness) AdvanceWatermark(t time.Time) *Response {
+func (h *Harness) SetWatermark(t time.Time) *Response {
 	h.tb.Helper()
 	response := h.newResponse()
 	h.must(h.advance(h.micros(t), response))
 	return response
 }
 
-// AdvanceClock fires the clock timers up to and including t, in order.
-func (h *Harness) AdvanceClock(t time.Time) *Response {
+// SetClock fires the clock timers up to and including t, in order.
+func (h *Harness) SetClock(t time.Time) *Response {
 	h.tb.Helper()
 	response := h.newResponse()
 	h.clock = max(h.clock, h.micros(t))

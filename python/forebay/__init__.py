@@ -5,12 +5,20 @@ event-time aware and parallel. Start at `Job`, `Stream` and `Handler`. See `docs
 """
 
 from . import aggregate, kafka, sketch
-from ._collector import Collector
 from ._connectors import Backfill, Files, FileSink, HttpSink, Stdout
-from ._errors import Error, InputError, OutputError, Passing, Refused, StateError, UsageError
+from ._errors import (
+    Error,
+    InputError,
+    OutputError,
+    PassingError,
+    RefusedError,
+    StateError,
+    UsageError,
+)
 from ._handlers import Batch, BroadcastHandler, Context, Handler, Output, Transform, WorkerHandler
 from ._job import Job
 from ._keyed import KeyedStream, WindowedStream, Windows
+from ._memory import MemorySink
 from ._messages import (
     BatchFunction,
     Message,
@@ -23,7 +31,7 @@ from ._messages import (
 )
 from ._outside import Policy
 from ._own import PartId, Records, Sink, SinkContext, Source
-from ._program import Program, duration
+from ._program import Program, parse_duration
 from ._records import Attempt, Failed, Frequent, Left, Revision, Right, Timer, Window, WorkerInfo
 from ._running import Control, Counts, Summary
 from ._settings import Settings
@@ -33,14 +41,73 @@ from ._stream import Feedback, Stream, Watermark
 from ._tables import ExternalState, JoinedState, Table
 
 __all__ = [
-    "Attempt", "Backfill", "Batch", "BatchFunction", "BroadcastHandler", "BroadcastState",
-    "Collector", "Context", "Control", "Counts", "Error", "ExpiringMap", "ExternalState", "Failed",
-    "Feedback", "FileSink", "Files", "Frequent", "Handler", "HttpSink", "InputError", "Job",
-    "JoinedState", "KeyedStream", "Left", "ListState", "MapState", "Message", "Output",
-    "OutputCollector", "OutputError", "PartId", "Passing", "Policy", "Program", "Records",
-    "Refused", "Revision", "Right", "RowFunction", "RuntimeContext", "Settings", "Sink",
-    "SinkContext", "Source", "StateAccessor", "StateError", "Stdout", "StoredState", "Stream",
-    "Summary", "Table", "Timer", "TimerMessage", "Transform", "UsageError", "ValueState", "Visit",
-    "Watermark", "Window", "WindowedStream", "Windows", "WorkerHandler", "WorkerInfo", "WorkerList",
-    "aggregate", "duration", "kafka", "sketch",
-]  # fmt: skip
+    "Attempt",
+    "Backfill",
+    "Batch",
+    "BatchFunction",
+    "BroadcastHandler",
+    "BroadcastState",
+    "Context",
+    "Control",
+    "Counts",
+    "Error",
+    "ExpiringMap",
+    "ExternalState",
+    "Failed",
+    "Feedback",
+    "FileSink",
+    "Files",
+    "Frequent",
+    "Handler",
+    "HttpSink",
+    "InputError",
+    "Job",
+    "JoinedState",
+    "KeyedStream",
+    "Left",
+    "ListState",
+    "MapState",
+    "MemorySink",
+    "Message",
+    "Output",
+    "OutputCollector",
+    "OutputError",
+    "PartId",
+    "PassingError",
+    "Policy",
+    "Program",
+    "Records",
+    "RefusedError",
+    "Revision",
+    "Right",
+    "RowFunction",
+    "RuntimeContext",
+    "Settings",
+    "Sink",
+    "SinkContext",
+    "Source",
+    "StateAccessor",
+    "StateError",
+    "Stdout",
+    "StoredState",
+    "Stream",
+    "Summary",
+    "Table",
+    "Timer",
+    "TimerMessage",
+    "Transform",
+    "UsageError",
+    "ValueState",
+    "Visit",
+    "Watermark",
+    "Window",
+    "WindowedStream",
+    "Windows",
+    "WorkerHandler",
+    "WorkerInfo",
+    "WorkerList",
+    "aggregate",
+    "kafka",
+    "parse_duration",
+    "sketch",
+]

@@ -82,12 +82,12 @@ class FileSink:
     decimal_scale: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Stdout:
-    """Prints committed results as JSON. With `text`, a str is printed as it is."""
+    """Prints committed results, one a line. As `text`, a str is printed as it is."""
 
     _kind: ClassVar[str] = "stdout"
-    text: bool = False
+    format: Literal["jsonl", "text"] = "jsonl"
 
 
 @dataclass(frozen=True)

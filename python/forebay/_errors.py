@@ -26,11 +26,11 @@ class OutputError(Error):
     """A sink cannot take the output."""
 
 
-class Passing(Error):
+class PassingError(Error):
     """Raise it in a source or sink for a failure that may pass. The call is made again."""
 
 
-class Refused(Error):
+class RefusedError(Error):
     """Raise it in an outside call for a failure that no retry would mend."""
 
 
@@ -38,7 +38,7 @@ class WorkerTraceback(Exception):
     """The traceback of an exception in another worker process, as text."""
 
 
-_KINDS = (UsageError, InputError, StateError, OutputError, Passing, Refused)
+_KINDS = (UsageError, InputError, StateError, OutputError, PassingError, RefusedError)
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
 for _kind in (Error, *_KINDS):

@@ -9,6 +9,12 @@ from ._records import Timer, WorkerInfo
 from ._state import BroadcastState, WorkerList
 from ._tables import ExternalState, JoinedState
 
+# The engine has one class for both, but an Output promises no key and no timers.
+if TYPE_CHECKING:
+    from ._native import Output as _Output
+else:
+    _Output = _native.Context
+
 K = TypeVar("K")
 T = TypeVar("T")
 S = TypeVar("S")
@@ -17,7 +23,7 @@ R = TypeVar("R")
 V = TypeVar("V")
 
 
-class Output(_native.Context, Generic[U]):
+class Output(_Output, Generic[U]):
     """Takes a call's output, and tells about its input."""
 
     if TYPE_CHECKING:
@@ -29,7 +35,7 @@ class Output(_native.Context, Generic[U]):
             """In a source function: an event that moves the mark, but goes no further."""
 
 
-class Context(Output[U], Generic[K, U]):
+class Context(Output[U], _native.Context, Generic[K, U]):
     """The setting of a keyed call: its output, key, timers and tables."""
 
     _row_types: Mapping[str, _native.RecordType]

@@ -15,7 +15,7 @@ Hook = Callable[..., object]
 
 @dataclass
 class Hooks:
-    context: _native.Context
+    context: Output[Any]
     state: object
     on_event: Hook
     on_batch: Hook | None = None

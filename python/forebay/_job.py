@@ -47,13 +47,13 @@ class Job:
         return StandardOutput()
 
     @overload
-    def read(self, name: str, source: Readable, kind: type[T]) -> Stream[T]: ...
+    def read(self, name: str, source: Readable, schema: type[T]) -> Stream[T]: ...
     @overload
-    def read(self, name: str, source: Readable, kind: Schema | None = None) -> Stream[Any]: ...
-    def read(self, name: str, source: Readable, kind: Any = None) -> Stream[Any]:
+    def read(self, name: str, source: Readable, schema: Schema | None = None) -> Stream[Any]: ...
+    def read(self, name: str, source: Readable, schema: Any = None) -> Stream[Any]:
         """Starts a stream from a source, whose positions are stored under `name`.
 
-        Its records are read as `kind`: a dataclass, NamedTuple or TypedDict, a dict of fields and
+        Its records are read as `schema`: a dataclass, NamedTuple or TypedDict, a dict of fields and
         their types, or `str` for lines. Without, they are dicts of what the format says.
         """
         if not isinstance(source, Files | StandardInput | KafkaSource | Backfill | _own.Source):
@@ -62,46 +62,46 @@ class Job:
                 "Use Files for a path, from_list for values, and from_arrow for a table"
             )
         if isinstance(source, KafkaSource) and source.messages:
-            return self._source(name, lambda: source, kind, lambda: Message, rebuilds=False)
-        return self._source(name, lambda: source, kind, lambda: kind)
+            return self._source(name, lambda: source, schema, lambda: Message, rebuilds=False)
+        return self._source(name, lambda: source, schema, lambda: schema)
 
     @overload
     def from_list(self, name: str, items: Iterable[T]) -> Stream[T]: ...
     @overload
-    def from_list(self, name: str, items: Iterable[Any], kind: type[T] | Schema) -> Stream[T]: ...
-    def from_list(self, name: str, items: Iterable[Any], kind: Any = None) -> Stream[Any]:
+    def from_list(self, name: str, items: Iterable[Any], schema: type[T] | Schema) -> Stream[T]: ...
+    def from_list(self, name: str, items: Iterable[Any], schema: Any = None) -> Stream[Any]:
         """Starts a stream from any iterable, as one partition.
 
         A run that resumes skips as many items as were committed, so they must be the same again.
         """
 
         def found() -> Any:
-            return kind or (_types.common_type(items) if isinstance(items, Sequence) else None)
+            return schema or (_types.common_type(items) if isinstance(items, Sequence) else None)
 
         source = _own.ReadOnce(items) if isinstance(items, Iterator) else items
         are_made = (
             isinstance(items, Sequence)
-            and isinstance(kind, type)
-            and all(type(item) is kind for item in items)
+            and isinstance(schema, type)
+            and all(type(item) is schema for item in items)
         )
-        return self._source(name, lambda: _own.Items(source), kind, found, rebuilds=not are_made)
+        return self._source(name, lambda: _own.Items(source), schema, found, rebuilds=not are_made)
 
     @overload
-    def from_arrow(self, name: str, table: object, kind: type[T]) -> Stream[T]: ...
+    def from_arrow(self, name: str, table: object, schema: type[T]) -> Stream[T]: ...
     @overload
-    def from_arrow(self, name: str, table: object, kind: Schema | None = None) -> Stream[Any]: ...
-    def from_arrow(self, name: str, table: object, kind: Any = None) -> Stream[Any]:
+    def from_arrow(self, name: str, table: object, schema: Schema | None = None) -> Stream[Any]: ...
+    def from_arrow(self, name: str, table: object, schema: Any = None) -> Stream[Any]:
         """Starts a stream from the rows of a pandas, Polars or Arrow table, as `from_list` does."""
         if not hasattr(table, "__arrow_c_stream__"):
             raise UsageError(f"step {name!r}: a {type(table).__name__} has no __arrow_c_stream__")
 
-        found = kind
+        found = schema
         if not isinstance(table, Sized):
             table = _own.ReadOnce(table)
-        elif kind is None:
+        elif schema is None:
             # Here and not in the workers, since Polars hangs in a fork.
             found = _types.arrow_types(_native.arrow_columns(table))
-        return self._source(name, lambda: _ArrowSource(table), kind, lambda: found)
+        return self._source(name, lambda: _ArrowSource(table), schema, lambda: found)
 
     def _source(
         self,

@@ -124,18 +124,20 @@ class KeyedStream(Generic[K, T]):
         """Names what gives the step's state its meaning. State made under another is refused."""
         return self._with(settings=(*self._spec.settings, setting))
 
-    def external_state(self, name: str, table: Table, row: type | None = None) -> KeyedStream[K, T]:
+    def external_state(
+        self, name: str, table: Table, *, schema: type | None = None
+    ) -> KeyedStream[K, T]:
         """Keeps a row of `table` for each key. The name begins with `/`.
 
-        With a record type as `row`, the job knows only its columns, and gets rows of that type.
+        With a record type as `schema`, the job knows only its columns, and gets rows of that type.
         """
-        return self._with_table(name, table, row, None)
+        return self._with_table(name, table, schema, None)
 
     def joined_state(
-        self, name: str, table: Table, fresh_for: timedelta, row: type | None = None
+        self, name: str, table: Table, fresh_for: timedelta, *, schema: type | None = None
     ) -> KeyedStream[K, T]:
         """Lets the step read each key's row of `table`, again once it is older than `fresh_for`."""
-        return self._with_table(name, table, row, fresh_for)
+        return self._with_table(name, table, schema, fresh_for)
 
     def _with_table(
         self, name: str, table: Table, row: type | None, fresh_for: timedelta | None
@@ -167,16 +169,16 @@ class KeyedStream(Generic[K, T]):
     def process(
         self,
         name: str,
-        code: Handler[K, T, Any, U] | _messages.Function,
+        handler: Handler[K, T, Any, U] | _messages.Function,
         *,
         state: type | Sequence[str] | None = None,
     ) -> Stream[U]:
         """Runs a `Handler`, `RowFunction` or `BatchFunction`, with state, timers and visits.
 
-        For a handler, `state` is a kind of state, or a class with an attribute for each of
+        For a `Handler`, `state` is a kind of state, or a class with an attribute for each of
         several. For a function, it is the names that `ctx.state` and its kin may open.
         """
-        if isinstance(code, _messages.Function):
+        if isinstance(handler, _messages.Function):
             if isinstance(state, type):
                 raise UsageError(
                     f'step {name!r}: give a function\'s states by name, as in state=["count"]'
@@ -184,12 +186,12 @@ class KeyedStream(Generic[K, T]):
             names = [state] if isinstance(state, str) else list(state or ())
             values: dict[str, type] = dict.fromkeys(names, _state.ValueState)
             return self._process(
-                name, values, lambda ctx: _messages.for_function(code, names, ctx), None
+                name, values, lambda ctx: _messages.for_function(handler, names, ctx), None
             )
-        _hooks.expect(code, Handler, "on_event", "on_batch")
-        kind, output = state or _hooks.state_of(code), _hooks.type_argument(code, Handler, 3)
+        _hooks.expect(handler, Handler, "on_event", "on_batch")
+        kind, output = state or _hooks.state_of(handler), _hooks.type_argument(handler, Handler, 3)
         return self._process(
-            name, _state.declared(kind), lambda ctx: _hooks.for_handler(code, kind, ctx), output
+            name, _state.declared(kind), lambda ctx: _hooks.for_handler(handler, kind, ctx), output
         )
 
     def apply(
@@ -336,7 +338,7 @@ class KeyedStream(Generic[K, T]):
         """Awaits `function(event)`, or `function(event, attempt)`, and emits its result.
 
         A key's calls run one at a time. After a restart the unfinished ones are made again, but
-        each result is emitted once. An exception is retried, unless it is `Refused`.
+        each result is emitted once. An exception is retried, unless it is `RefusedError`.
         """
         return self._call_outside(name, function, policy or _outside.Policy(), with_failures=False)
 

@@ -21,9 +21,7 @@ class Records:
     """Takes the records that a source reads."""
 
     def __init__(self, room: int, initialized: type | tuple[()] = ()):
-        self._initialized = initialized
-        self.room = room
-        """How many records the job asks for."""
+        self._room, self._initialized = room, initialized
         self._records: list[tuple[object, datetime | None, str | None]] = []
         self._mark: datetime | None = None
         self._ended = False
@@ -31,7 +29,7 @@ class Records:
     @property
     def is_full(self) -> bool:
         """Whether the source should return now."""
-        return len(self._records) >= self.room or self._mark is not None
+        return len(self._records) >= self._room or self._mark is not None
 
     def push(self, event: object, time: datetime | None = None) -> None:
         """Adds a copy of a record, with its event time if the source knows that."""
@@ -62,10 +60,10 @@ class Source:
     """Input that can be read again from a stored position. Only the first process reads.
 
     Results are exactly once if reading from a position always gives the same records. A method
-    that raises `Passing` is called again, with backoff.
+    that raises `PassingError` is called again, with backoff.
     """
 
-    live = False
+    is_live = False
     """Whether its events happen now, so that the job follows it and checks their times."""
 
     def partitions(self) -> Iterable[str]:
@@ -84,7 +82,7 @@ class SourceAdapter:
     _kind = "own"
 
     def __init__(self, source: Source, initialized: type | tuple[()]):
-        self._source, self.live, self._initialized = source, source.live, initialized
+        self._source, self.is_live, self._initialized = source, source.is_live, initialized
 
     def partitions(self) -> list[str]:
         return list(self._source.partitions())
@@ -118,7 +116,7 @@ class Items(Source):
                     f"{position} items were read before, but there are now fewer. "
                     "Give it the same items, or use another state"
                 )
-        for item in itertools.islice(self._rest, out.room):
+        for item in itertools.islice(self._rest, out._room):
             out.push(item)
         if not out.is_full:
             out.end()
@@ -178,11 +176,11 @@ class Sink(Generic[T]):
 
     After a crash, the last commit's parts are published again. So a sink is exactly once if it
     publishes each `PartId` of a generation only once. All its methods run in the first process, on
-    one thread of their own. One that raises `Passing` is called again, with backoff.
+    one thread of their own. One that raises `PassingError` is called again, with backoff.
     """
 
-    exactly_once = False
-    """Whether it knows a part that comes again."""
+    guarantee: Literal["exactly_once", "at_least_once"] = "at_least_once"
+    """What its readers can count on. It is exactly once if it knows a part that comes again."""
     keeps_order = False
     """Whether one part must have all of a partition's or key's events of an epoch, in order."""
 
@@ -209,9 +207,13 @@ class SinkAdapter:
     _kind = "own"
 
     def __init__(self, sink: Sink[Any]):
+        if sink.guarantee not in ("exactly_once", "at_least_once"):
+            raise UsageError(
+                f"a guarantee is exactly_once or at_least_once, and not {sink.guarantee!r}"
+            )
         self._sink, self._is_open = sink, False
         self._thread = ThreadPoolExecutor(1, "forebay-sink")
-        self.exactly_once, self.keeps_order = sink.exactly_once, sink.keeps_order
+        self.exactly_once, self.keeps_order = sink.guarantee == "exactly_once", sink.keeps_order
 
     def _call(self, method: Callable[..., R], *arguments: object) -> R:
         return self._thread.submit(method, *arguments).result()

@@ -11,7 +11,7 @@ from ._job import Job
 from ._settings import Settings
 
 
-def duration(text: str) -> timedelta:
+def parse_duration(text: str) -> timedelta:
     """Reads a time span as the standard flags do, such as `10s` or `24h`."""
     return _native.parse_duration(text)
 

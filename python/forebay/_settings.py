@@ -1,4 +1,4 @@
-"""How a job is run. Each setting is also a standard flag."""
+"""How a job is run."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,11 @@ from ._connectors import Path
 from ._errors import UsageError
 
 
-class Settings(TypedDict, total=False):
-    """`docs/running.md` explains each under its flag. A time span or size may be text, as there."""
+class AllButState(TypedDict, total=False):
+    """A test keeps its state in memory, so there the word is free for a handler's states."""
 
     input: Path | None
     output: Path | None
-    state: Path | None
     aside: Path | None
     feed: Path | None
     workers: int | None
@@ -53,11 +52,17 @@ class Settings(TypedDict, total=False):
     backfill: Path | None
     backfill_until: datetime | str | None
     backfill_watermark: datetime | str | None
-    http_header: Sequence[str] | None
-    http_timeout: timedelta | str | None
-    http_concurrency: int | None
-    http_batch: int | None
-    http_accept: Sequence[int] | None
+    post_header: Sequence[str] | None
+    post_timeout: timedelta | str | None
+    post_concurrency: int | None
+    post_batch: int | None
+    post_accept: Sequence[int] | None
+
+
+class Settings(AllButState, total=False):
+    """`docs/running.md` explains each under its flag. A time span or size may be text, as there."""
+
+    state: Path | None
 
 
 def _spelled(name: str, value: object) -> str:

@@ -13,7 +13,7 @@ class StoredState:
 
     `place` is the job's `--state`. `at` names a savepoint, or a kept commit by number or time; by
     default it is the last commit. All reads see that one commit. If the job has deleted it
-    meanwhile, they may raise `Passing`: open the state again.
+    meanwhile, they may raise `PassingError`: open the state again.
 
     A record comes as a dict and an enum's member as its value, so none of the job's classes is
     needed. See `docs/state-tools.md`.
@@ -32,11 +32,11 @@ class StoredState:
         """When the commit was made."""
         return self._state.time()
 
-    def get(self, step: str, key: Any, state: str = "state") -> Any:
+    def get(self, step: str, key: Any, *, state: str = "state") -> Any:
         """One state of one key, or None if it is empty. A list is a list, and a map a dict."""
         return self._state.get(step, state, key)
 
-    def scan(self, step: str, state: str = "state") -> Iterator[tuple[Any, Any]]:
+    def scan(self, step: str, *, state: str = "state") -> Iterator[tuple[Any, Any]]:
         """Each key that has this state, with what `get` gives for it, in no useful order."""
         return self._state.scan(step, state)
 

@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from . import _hooks, _keyed, _messages, _types
-from ._collector import Collector
 from ._errors import UsageError
 from ._handlers import BroadcastHandler, Handler, Output, Transform, WorkerHandler
+from ._memory import MemorySink
 from ._own import Sink, SinkAdapter
 from ._plan import Add, Port, Run
 
@@ -71,9 +71,9 @@ class Stream(Generic[T]):
         kind = self._kind()
         return None if kind in (None, Any) else _types.fields_of(kind) or {"value": kind}
 
-    def with_schema(self, kind: type[U] | Mapping[str, Any]) -> Stream[U]:
+    def with_schema(self, schema: type[U] | Mapping[str, Any]) -> Stream[U]:
         """States the events' type, for tables and Parquet. It checks nothing."""
-        return Stream(self.job, self._port, lambda: kind)
+        return Stream(self.job, self._port, lambda: schema)
 
     def _step(
         self,
@@ -137,20 +137,20 @@ class Stream(Generic[T]):
             lambda run, it: run.builder.transform(it, name, _hooks.Hooks(Output(), None, function)),
         )
 
-    def transform(self, name: str, code: Transform[T, U] | _messages.RowFunction) -> Stream[U]:
+    def transform(self, name: str, handler: Transform[T, U] | _messages.RowFunction) -> Stream[U]:
         """Runs a `Transform`, or a `RowFunction` that keeps no state."""
 
         def hooks() -> _hooks.Hooks:
-            if isinstance(code, _messages.RowFunction):
-                return _messages.for_function(code, (), _hooks.keyed_context({}))
-            return _hooks.for_transform(code)
+            if isinstance(handler, _messages.RowFunction):
+                return _messages.for_function(handler, (), _hooks.keyed_context({}))
+            return _hooks.for_transform(handler)
 
-        if not isinstance(code, _messages.RowFunction):
-            _hooks.expect(code, Transform, "on_event")
+        if not isinstance(handler, _messages.RowFunction):
+            _hooks.expect(handler, Transform, "on_event")
         return self._step(
             name,
             lambda run, it: run.builder.transform(it, name, hooks()),
-            lambda: _hooks.type_argument(code, Transform, 1),
+            lambda: _hooks.type_argument(handler, Transform, 1),
         )
 
     def union(self, name: str, other: Stream[U]) -> Stream[T | U]:
@@ -176,13 +176,13 @@ class Stream(Generic[T]):
     def process_source(
         self,
         name: str,
-        code: Handler[int, T, Any, U] | _messages.Function,
+        handler: Handler[int, T, Any, U] | _messages.Function,
         *,
         state: type | Sequence[str] | None = None,
     ) -> Stream[U]:
         """A source function with state. Its key is the partition's number, and it has no timers."""
         keyed = _keyed.KeyedStream[int, T](self, _keyed.KeySpec(None, source_function=name))
-        return keyed.process(name, code, state=state)
+        return keyed.process(name, handler, state=state)
 
     def event_time(
         self, time: Callable[[T], datetime] | str, watermark: timedelta | Watermark
@@ -275,7 +275,7 @@ class Stream(Generic[T]):
         | HttpSink
         | KafkaSink
         | TableSink
-        | Collector[T]
+        | MemorySink[T]
         | Sink[T],
     ) -> None:
         """Ends the stream in a sink."""
@@ -287,7 +287,7 @@ class Stream(Generic[T]):
             taken: object = sink
             if isinstance(sink, Sink):
                 taken = run.enter_context(contextlib.closing(SinkAdapter(sink)))
-            elif isinstance(sink, Collector):
+            elif isinstance(sink, MemorySink):
                 with contextlib.suppress(UsageError):
                     sink._columns = list(self.schema or ())
             has_columns = kind in ("table", "files", "output")
@@ -297,11 +297,11 @@ class Stream(Generic[T]):
 
         self._step(name, add)
 
-    def collect(self, name: str) -> Collector[T]:
-        """Ends the stream in a new `Collector`, which has the results once the job has run."""
-        collector = Collector[T]()
-        self.write(name, collector)
-        return collector
+    def collect(self, name: str) -> MemorySink[T]:
+        """Ends the stream in a new `MemorySink`, which has the results once the job has run."""
+        sink = MemorySink[T]()
+        self.write(name, sink)
+        return sink
 
 
 _SOURCES = ("Files", "StandardInput", "KafkaSource", "Backfill")

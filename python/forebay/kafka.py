@@ -15,6 +15,7 @@ class Message(Generic[_T]):
     """A record with all that Kafka keeps beside its value. A `value` of None is a tombstone."""
 
     value: _T | None
+    _: KW_ONLY
     key: bytes | None = None
     headers: Sequence[tuple[str, bytes | None]] = ()
     timestamp: datetime | None = None
@@ -29,7 +30,7 @@ class Avro:
     """
 
     def __init__(self, schema: str | Mapping[int, str]):
-        self.schemas: Sequence[tuple[int | None, str]] = (
+        self._schemas: Sequence[tuple[int | None, str]] = (
             [(None, schema)] if isinstance(schema, str) else list(schema.items())
         )
 

@@ -15,7 +15,7 @@ from ._job import Job
 from ._keyed import KeyedStream
 from ._plan import Run
 from ._running import Counts
-from ._settings import Settings
+from ._settings import AllButState
 
 __all__ = ["Emitted", "HandlerRig", "Rig"]
 
@@ -46,7 +46,7 @@ class Rig:
     that follows from it.
     """
 
-    def __init__(self, job: Job, **settings: Unpack[Settings]):
+    def __init__(self, job: Job, **settings: Unpack[AllButState]):
         self._job, self._held = job, Run(in_rig=True)
         describe = functools.partial(job._plan.describe, self._held)
         self._rig = _caused(_native.Rig, _settings.parse(settings), describe)
@@ -143,16 +143,16 @@ class HandlerRig:
     def __init__(
         self,
         key: Part,
-        code: Handler[Any, Any, Any, Any] | _messages.Function,
+        handler: Handler[Any, Any, Any, Any] | _messages.Function,
         *,
-        kinds: type | Sequence[str] | None = None,
+        state: type | Sequence[str] | None = None,
         options: Callable[[KeyedStream[Any, Any]], KeyedStream[Any, Any]] = lambda keyed: keyed,
-        **settings: Unpack[Settings],
+        **settings: Unpack[AllButState],
     ):
-        """`kinds` is the `state` of `KeyedStream.process`."""
+        """`state` is as for `KeyedStream.process`."""
         job = Job()
         keyed = options(job.read("input", job.input()).key_by(key))
-        keyed.process("handler", code, state=kinds).write("output", job.output())
+        keyed.process("handler", handler, state=state).write("output", job.output())
         self.rig = Rig(job, **settings)
 
     def push(self, time: datetime, event: object) -> None:

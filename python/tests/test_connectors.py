@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from support import at, seconds, service, write_lines
 
 import forebay
-from forebay import Backfill, Files, FileSink, HttpSink, Job, Passing, Table
+from forebay import Backfill, Files, FileSink, HttpSink, Job, PassingError, Table
 from forebay.kafka import Avro, KafkaSink, KafkaSource, Message
 
 
@@ -192,7 +192,7 @@ class Pages(forebay.Source):
     def read(self, partition, position, out):
         if self.stumbles:
             self.stumbles = False
-            raise Passing("not yet")
+            raise PassingError("not yet")
         number = position["next"] if position else 0
         while number < self.size and not out.is_full:
             if number == 3:
@@ -208,7 +208,7 @@ class Pages(forebay.Source):
 class Ledger(forebay.Sink):
     """Its client, as many do, works only on the thread that made it."""
 
-    exactly_once = True
+    guarantee = "exactly_once"
 
     def __init__(self, path):
         self.path = path

@@ -37,7 +37,7 @@ class Probe(RowFunction):
     ],
 )
 def test_each_accessor_gets_sets_and_clears(open_state, value):
-    test = HandlerRig(0, Probe(open_state, value), kinds=["s"])
+    test = HandlerRig(0, Probe(open_state, value), state=["s"])
     absent, present = (False, True), (True, False)
     for event, expected in [
         (("a", "get"), absent),
@@ -56,7 +56,7 @@ def test_each_accessor_gets_sets_and_clears(open_state, value):
 def test_an_unknown_state_lists_the_declared_ones():
     probe = Probe(lambda ctx, message: ctx.state("typo", message), 1)
     with pytest.raises(UsageError, match=r"no state named 'typo'. It has \['a', 'b'\]"):
-        HandlerRig(0, probe, kinds=["b", "a"], on_error="divert").push(at(0), ("a", "get"))
+        HandlerRig(0, probe, state=["b", "a"], on_error="divert").push(at(0), ("a", "get"))
 
 
 class WaitForClick(RowFunction):
@@ -98,14 +98,14 @@ class CountAll(BatchFunction):
 
 
 def test_a_batch_function_sees_many_keys_at_once():
-    test = HandlerRig(None, CountAll(), kinds=["count"])
+    test = HandlerRig(None, CountAll(), state=["count"])
     test.rig.push_all("input", "aba")
     assert test.output() == [("a", 3), ("b", 3), ("a", 3)]
     assert (test.state("a"), test.state("b")) == ({"count": 2}, {"count": 1})
 
 
 def test_a_failed_batch_is_undone_and_only_its_bad_message_is_set_aside():
-    test = HandlerRig(None, CountAll(), kinds=["count"], on_error="divert")
+    test = HandlerRig(None, CountAll(), state=["count"], on_error="divert")
     test.rig.push_all("input", ["a", "bad", "a"])
     assert test.output() == [("a", 1), ("a", 1)]
     assert (test.state("a"), test.state("bad")) == ({"count": 2}, {"count": None})

@@ -78,5 +78,5 @@ def test_the_answer_is_that_of_duckdb(tmp_path, events, answers, query, workers)
 
 
 def test_an_unknown_query_lists_the_known_ones(events):
-    done = run([*in_rust("nexmark"), "--query", 6, "--input", events], status=1)
+    done = run([*in_rust("nexmark"), "--query", 6, "--input", events], status=2)
     assert "0 to 5, 7, 8, 9, 11, 15 or 17 to 20" in done.stderr

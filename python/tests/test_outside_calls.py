@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from support import seconds
 
-from forebay import Failed, InputError, Policy, Refused
+from forebay import Failed, InputError, Policy, RefusedError
 from forebay.testing import Rig
 
 QUICK = Policy(first_wait=timedelta(milliseconds=1), retries=2)
@@ -34,7 +34,7 @@ def test_calls_overlap_up_to_the_limit(job):
 def test_failures_are_retried_and_then_become_a_stream(job, workers):
     async def call(kind, attempt):
         if kind == "refused":
-            raise Refused("never")
+            raise RefusedError("never")
         if kind == "broken" or attempt.number < 2:
             raise OSError("down")
         return kind, attempt.number

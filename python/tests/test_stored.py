@@ -72,7 +72,7 @@ def test_a_program_reads_values_and_maps_without_the_classes(tmp_path):
     }
     assert StoredState(tmp_path, at=state.epoch).time == state.time
     with pytest.raises(forebay.UsageError, match='no state "cart"'):
-        state.get("carts", "42", "cart")
+        state.get("carts", "42", state="cart")
     with pytest.raises(forebay.StateError, match="holds no state"):
         StoredState(tmp_path / "nowhere")
 
@@ -194,7 +194,7 @@ COUNTING = """
 
     job = forebay.Job()
     job.read("rows", job.input()).key_by("key").apply("count", count).write("out", job.output())
-    job.main(workers=2, commit_every=forebay.duration("50ms"))
+    job.main(workers=2, commit_every=forebay.parse_duration("50ms"))
 """
 
 
@@ -241,4 +241,4 @@ def test_on_s3_a_reader_that_the_job_overtakes_says_so_and_a_savepoint_stays(tmp
         last.get("count", 0)
     """
     said = run([sys.executable, "-c", reading], status=1, **on_s3).stderr.splitlines()[-1]
-    assert "Passing" in said and "has moved on" in said
+    assert "PassingError" in said and "has moved on" in said

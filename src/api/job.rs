@@ -102,6 +102,12 @@ impl Job {
         text.map(parse).transpose()
     }
 
+    /// The value of an option that the job cannot do without. See
+    /// [`Program::required_option`](crate::Program::required_option).
+    pub fn required_option<V: FromStr<Err: Display>>(&self, name: &str) -> Result<V> {
+        self.option(name)?.ok_or_else(|| Error::usage(format_args!("the job needs --{name}")))
+    }
+
     pub(crate) fn declare(&self, step: StepDeclaration) {
         let mut graph = self.graph.borrow_mut();
         if step.name.is_empty() || step.name.starts_with('$') {

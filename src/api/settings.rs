@@ -1,4 +1,4 @@
-//! How a job is run. Each setting is also a standard flag.
+//! How a job is run.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -44,7 +44,10 @@ pub enum ExistingOutput {
     Append,
 }
 
-/// The settings of a run. See `docs/running.md` for each one's flag.
+/// The settings of a run. `docs/running.md` explains each under the flag of its name.
+///
+/// In place of the flags for reading and writing, an embedded job sets up its connectors, such as
+/// [`Files`](crate::Files).
 #[derive(Clone)]
 #[must_use]
 pub struct Settings {
@@ -60,7 +63,7 @@ pub struct Settings {
     pub(crate) output_format: Option<String>,
     pub(crate) decimal_scale: Option<u32>,
     #[cfg_attr(not(feature = "http"), allow(dead_code))]
-    pub(crate) http: HttpFlags,
+    pub(crate) post: PostFlags,
     pub(crate) aside: Option<PathBuf>,
     pub(crate) feed: Option<PathBuf>,
     pub(crate) state: Option<PathBuf>,
@@ -102,7 +105,7 @@ pub(crate) struct BackfillFlags {
 /// How results are posted to an `--output` URL. Headers may hold secrets.
 #[derive(Clone, Default)]
 #[cfg_attr(not(feature = "http"), allow(dead_code))]
-pub(crate) struct HttpFlags {
+pub(crate) struct PostFlags {
     pub headers: Vec<String>,
     pub timeout: Option<Duration>,
     pub concurrency: Option<usize>,
@@ -122,7 +125,7 @@ impl Default for Settings {
             output_url: None,
             output_format: None,
             decimal_scale: None,
-            http: HttpFlags::default(),
+            post: PostFlags::default(),
             aside: None,
             feed: None,
             state: None,

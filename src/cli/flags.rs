@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, ValueParser};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use forebay_files::Format;
 
-use crate::api::settings::{BackfillFlags, HttpFlags, path_or_url};
+use crate::api::settings::{BackfillFlags, PostFlags, path_or_url};
 use crate::{AtEnd, ExistingOutput, OnError, Settings};
 
 fn flag(
@@ -181,19 +181,19 @@ pub fn standard() -> impl Iterator<Item = Arg> {
         flag("http", "ADDRESS", "Serve metrics and a live page on this port or host:port", text()),
         choice("log", ["text", "json"], "The form of what goes to standard error [default: text]"),
     ];
-    let http = [
+    let posting = [
         flag(
-            "http-header",
+            "post-header",
             "HEADER",
             "'Name: value', or @FILE with such lines; may be repeated",
             text(),
         )
         .action(ArgAction::Append),
-        flag("http-timeout", "TIME", "How long a request may take [default: 30s]", duration),
-        flag("http-concurrency", "N", "Requests under way at once [default: 1, in order]", count()),
-        flag("http-batch", "N", "Send arrays of up to this many results", count()),
+        flag("post-timeout", "TIME", "How long a request may take [default: 30s]", duration),
+        flag("post-concurrency", "N", "Requests under way at once [default: 1, in order]", count()),
+        flag("post-batch", "N", "Send arrays of up to this many results", count()),
         flag(
-            "http-accept",
+            "post-accept",
             "STATUS",
             "A status that means success too; may be repeated",
             value_parser!(u16),
@@ -209,7 +209,7 @@ pub fn standard() -> impl Iterator<Item = Arg> {
         .chain(going_back.map(under("Going back")))
         .chain(reading.map(under("Reading files")))
         .chain(backfill.map(under("Backfill")))
-        .chain(http.map(under("Posting to a URL")))
+        .chain(posting.map(under("Posting to a URL")))
 }
 
 /// What the standard flags among `matches` say.
@@ -250,12 +250,12 @@ pub fn settings(matches: &ArgMatches) -> Settings {
             until: one(matches, "backfill-until"),
             watermark: one(matches, "backfill-watermark"),
         },
-        http: HttpFlags {
-            headers: many("http-header").unwrap_or_default(),
-            timeout: one(matches, "http-timeout"),
-            concurrency: one(matches, "http-concurrency"),
-            batch: one(matches, "http-batch"),
-            accepted: matches.get_many("http-accept").into_iter().flatten().copied().collect(),
+        post: PostFlags {
+            headers: many("post-header").unwrap_or_default(),
+            timeout: one(matches, "post-timeout"),
+            concurrency: one(matches, "post-concurrency"),
+            batch: one(matches, "post-batch"),
+            accepted: matches.get_many("post-accept").into_iter().flatten().copied().collect(),
         },
         on_error: if chosen("on-error") == Some("divert") {
             OnError::Divert

@@ -43,8 +43,19 @@ impl Program {
 
     /// Adds the flag `--name VALUE`, for [`Job::option`].
     pub fn option(mut self, name: &'static str, value: &'static str, help: &'static str) -> Self {
-        self.flags
-            .push(Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Set));
+        self.flags.push(with_value(name, value, help));
+        self
+    }
+
+    /// Adds the flag `--name VALUE`, without which the program does not start, for
+    /// [`Job::required_option`].
+    pub fn required_option(
+        mut self,
+        name: &'static str,
+        value: &'static str,
+        help: &'static str,
+    ) -> Self {
+        self.flags.push(with_value(name, value, help).required(true));
         self
     }
 
@@ -136,6 +147,10 @@ pub fn announced(
         say("Run it again with the same --state to go on.");
     }
     Ok(summary)
+}
+
+fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Set)
 }
 
 fn own_id(flag: &Arg) -> String {

@@ -172,7 +172,7 @@ fn write_url<T: Data>(url: &str, _to: Attachment<'_, T>) -> Result<()> {
 
         #[cfg(feature = "http")]
         "http" | "https" => {
-            let sink = crate::HttpSink::from_flags(url, &_to.job.shared.settings.http);
+            let sink = crate::HttpSink::from_flags(url, &_to.job.shared.settings.post);
             sink.map(|sink| sink.attach(_to))
         }
         #[cfg(not(feature = "http"))]

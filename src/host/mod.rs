@@ -21,7 +21,9 @@ pub use crate::error::exit_status;
 pub use crate::operators::aggregate::{
     decimal_total::DecimalTotal, float_total::FloatTotal, sums::Exact,
 };
-pub use crate::operators::sketch::{distinct::Seen, lossy::Counts as LossyCounts};
+pub use crate::operators::sketch::{
+    distinct::Seen, lossy::Counts as LossyCounts, quantiles::Buckets, sample::Sample,
+};
 pub use crate::rejected::{Fate, Rejection, for_each_rejection};
 pub use crate::runtime::guard::{abandon, fail};
 pub use crate::runtime::interpreter::release_soon;

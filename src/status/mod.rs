@@ -24,7 +24,7 @@ use crate::{Counts, Result, Settings};
 #[allow(missing_docs)]
 pub struct JobStatus {
     pub activity: Activity,
-    pub commit: u64,
+    pub epoch: u64,
     pub committed_at: Time,
     /// When this was read.
     pub now: Time,
@@ -129,7 +129,7 @@ pub fn job_status(state: &Path) -> Result<JobStatus> {
     entries.sort_by_key(|(_, entry)| (entry.kind == StepKind::Sink, entry.number));
     Ok(JobStatus {
         activity,
-        commit: manifest.epoch,
+        epoch: manifest.epoch,
         committed_at: manifest.time,
         now,
         waiting_for: sentence::of(&sighting, activity, now),

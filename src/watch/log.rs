@@ -49,7 +49,7 @@ pub(crate) fn notice(notice: &str) {
 
 pub(crate) fn commit(manifest: &Manifest, took: Duration) {
     let read: u64 = manifest.steps.values().map(|step| step.tally.read).sum();
-    let fields = json!({ "commit": manifest.epoch, "seconds": took.as_secs_f64(), "read": read });
+    let fields = json!({ "epoch": manifest.epoch, "seconds": took.as_secs_f64(), "read": read });
     write("info", "commit", &format!("Commit {} is published.", manifest.epoch), fields);
 }
 

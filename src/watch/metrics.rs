@@ -133,7 +133,7 @@ fn commits(text: &mut Text, commits: &Commits, now: Time) {
     text.sample("_bucket", &[("le", "+Inf")], commits.count as f64)
         .sample("_sum", &[], commits.total.as_secs_f64())
         .sample("_count", &[], commits.count as f64);
-    text.family("commit_number", "The number of the last commit.")
+    text.family("commit_epoch", "The epoch of the last commit.")
         .value(commits.last.map(|(epoch, _)| epoch as f64));
     text.family("commit_age_seconds", "Time since the last commit was cut.")
         .value(commits.last.map(|(_, time)| now.since(time).as_secs_f64()));

@@ -26,6 +26,7 @@ fn wrong_flags_exit_with_2_and_say_what_is_right() {
     for (flags, parts) in wrong {
         assert_exits(example("totals").args(flags), 2, parts);
     }
+    assert_exits(&mut example("rules"), 2, &["required", "--rules <PATH>"]);
     assert_exits(example("running_total").args(["--gap", "wide"]), 2, &["--gap wide"]);
 }
 

@@ -39,7 +39,7 @@ fn a_silence_grows_with_no_commits_and_the_job_words_it_alike() -> Result<()> {
     let start = "step \"sessions\" waits for partition \"north\" of \"events\", which has been";
     let first = status_that_says(&site, &format!("{start} silent for 3s"));
     let second = status_that_says(&site, &format!("{start} silent for 4s"));
-    assert!(first.activity == Activity::Running && first.commit == second.commit);
+    assert!(first.activity == Activity::Running && first.epoch == second.epoch);
     let end = format!("and holds the watermark at {}.", at(15));
     for sentence in [second.waiting_for.clone(), job.control.waiting_for().unwrap()] {
         assert!(sentence.starts_with(start) && sentence.ends_with(&end), "{sentence}");
@@ -60,7 +60,7 @@ fn a_backfill_shows_its_history_as_a_backlog_and_then_its_live_partitions() -> R
     let slow = is_slow.clone();
     let job = Running::follow(site.settings(), move |job| {
         let (slow, history) = (slow.clone(), Files::<Event>::new(&history));
-        job.read("events", Backfill::at_time(at(20_000), history, topic.clone()))
+        job.read("events", Backfill::new(history, topic.clone()).until(at(20_000)))
             .event_time(|e| at(e.time), ticks(0))
             .filter("dawdle", move |_| {
                 std::thread::sleep(millis(if slow.load(Relaxed) { 3 } else { 0 }));
@@ -94,7 +94,7 @@ fn reading_the_status_without_rest_neither_fails_nor_turns_a_starting_job_away()
         let reader = scope.spawn(|| {
             let mut commits = Vec::new();
             while !is_over.load(Relaxed) {
-                commits.push(job_status(&site.path("state")).unwrap().commit);
+                commits.push(job_status(&site.path("state")).unwrap().epoch);
             }
             commits
         });

@@ -57,7 +57,7 @@ fn overlapping_sources_give_each_event_once_and_the_old_files_can_go() {
         move |job: &Job| {
             sums(
                 job,
-                Backfill::at_time(at(seam), Files::new(&folder), topic.clone()),
+                Backfill::new(Files::new(&folder), topic.clone()).until(at(seam)),
                 ticks(DELAY).into(),
             )
         }
@@ -113,7 +113,7 @@ fn idleness_and_the_clock_fire_nothing_before_the_switch_and_work_after_it() {
     topic.add("a", steady(0..420));
     let job = |history: Stalling, topic: Topic| {
         move |job: &Job| {
-            let source = Backfill::at_time(at(350), history.clone(), topic.clone());
+            let source = Backfill::new(history.clone(), topic.clone()).until(at(350));
             sums(job, source, Watermark::delay(ticks(DELAY)).idle_after(millis(0)))
         }
     };
@@ -140,7 +140,7 @@ fn whole_history_does_not_make_the_live_sources_first_events_late() {
         topic.add("lagging", steady(230..420));
         let (stalling, live) = (history.clone(), topic.clone());
         let job = move |job: &Job| {
-            let source = Backfill::whole(stalling.clone(), live.clone()).watermark_up_to(ceiling);
+            let source = Backfill::new(stalling.clone(), live.clone()).watermark_up_to(ceiling);
             sums(job, source, ticks(DELAY).into())
         };
         let running = Running::follow(site.settings(), job.clone());
@@ -165,7 +165,7 @@ fn events_of_the_two_sources_have_their_own_ids_and_partitions() {
         let script = Script::new(|_, _: &mut Count, ctx| {
             say(ctx, format!("{} {}", ctx.partition().unwrap(), ctx.id()))
         });
-        let events = job.read("events", Backfill::whole(history.clone(), topic.clone()));
+        let events = job.read("events", Backfill::new(history.clone(), topic.clone()));
         keyed(events).process("names", script).write("results", job.output());
         Ok(())
     });
@@ -180,7 +180,8 @@ fn events_of_the_two_sources_have_their_own_ids_and_partitions() {
 #[test]
 fn switch_at_a_time_needs_event_time() {
     let outcome = forebay::run(Site::new().settings(), |job| {
-        let _ = job.read("events", Backfill::at_time(at(1), Stalling::default(), Topic::default()));
+        let _ =
+            job.read("events", Backfill::new(Stalling::default(), Topic::default()).until(at(1)));
         Ok(())
     });
     assert_fails(outcome, ErrorKind::Usage, &["\"events\"", "event_time"]);

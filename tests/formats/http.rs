@@ -60,10 +60,10 @@ fn keys_give_each_result_once_through_kills_rescaling_and_other_batches() {
             before.store(receiver.requests().len(), SeqCst);
         }
         let mut job = site.example("totals");
-        job.args(["--every-event", "--commit-every", "5ms", "--http-header", "@headers"]);
+        job.args(["--every-event", "--commit-every", "5ms", "--post-header", "@headers"]);
         // The path tells this series of lives from one that finished too soon.
         job.args(["--output", &format!("{}/{}", receiver.url, before.load(SeqCst))]);
-        job.args(["--http-concurrency", "3", "--http-batch", &(20 + life).to_string()]);
+        job.args(["--post-concurrency", "3", "--post-batch", &(20 + life).to_string()]);
         job.args(["--workers", &(1 + life % 3).to_string()]);
         job
     });

@@ -44,12 +44,12 @@ fn assert_exact(chain: fn(Files<Event>, KafkaSource<Event>) -> Backfill<Event>) 
 
 #[test]
 fn switch_at_a_time_has_no_gap_and_no_overlap() {
-    assert_exact(|files, topic| Backfill::at_time(at(550), files, topic));
+    assert_exact(|files, topic| Backfill::new(files, topic).until(at(550)));
 }
 
 #[test]
 fn switch_at_offsets_has_no_gap_and_no_overlap() {
     assert_exact(|files, topic| {
-        Backfill::whole(files, topic.start(Start::Offsets([(0, 100), (1, 100)].into())))
+        Backfill::new(files, topic.start(Start::Offsets([(0, 100), (1, 100)].into())))
     });
 }

@@ -1,4 +1,4 @@
-use forebay::sharing::{BroadcastHandler, BroadcastState};
+use forebay::operator_state::{BroadcastHandler, BroadcastState};
 use forebay::testing::Rig;
 use forebay::{Error, Iter, Job, MemorySink, Output, Result, Time, seconds};
 

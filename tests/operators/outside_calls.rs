@@ -103,7 +103,11 @@ fn unfinished_call_is_committed_holds_the_watermark_and_is_made_again() {
 
 #[test]
 fn retries_back_off_and_end_in_the_failure_stream() {
-    let policy = Policy::new().retries(2).timeout(seconds(5)).backoff(seconds(10), seconds(60));
+    let policy = Policy::new()
+        .retries(2)
+        .timeout(seconds(5))
+        .first_wait(seconds(10))
+        .longest_wait(seconds(60));
     let (mut rig, desk) = rig_with(policy);
     rig.push_all("in", [10, 11]).unwrap();
     for longest in [10, 20] {

@@ -77,7 +77,7 @@ fn squares(numbers: Stream<usize>, address: SocketAddr, policy: Policy) -> Strea
     };
     numbers.key_by(|number| number % 16).call_outside(
         "ask",
-        policy.backoff(millis(2), millis(9)),
+        policy.first_wait(millis(2)).longest_wait(millis(9)),
         call,
     )
 }

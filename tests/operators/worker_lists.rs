@@ -2,7 +2,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use forebay::sharing::{Rescale, WorkerHandler, WorkerList};
+use forebay::operator_state::{Rescale, WorkerHandler, WorkerList};
 use forebay::testing::Rig;
 use forebay::{AtEnd, Data, Error, Iter, Job, MemorySink, Output, Result, Settings, WorkerInfo};
 

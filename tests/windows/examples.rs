@@ -82,7 +82,7 @@ fn bad_flags_say_what_to_pass() {
         ("windows --tumble 0s", "cannot be 0s"),
         ("windows --day Berlin", "not a known time zone"),
         ("interval_join", "Pass --right"),
-        ("flight_weather", "Pass --weather"),
+        ("flight_weather", "--weather <FILE>"),
         ("wait_for_click", "Pass --actions"),
     ] {
         let error = run_on(&[EVENTS], &format!("{line} --input a.csv")).unwrap_err();

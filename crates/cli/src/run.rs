@@ -20,7 +20,7 @@ const LEAST_PORTION: usize = 64;
 pub fn command() -> Command {
     let path = || value_parser!(PathBuf);
     Command::new("run")
-        .about("Runs a YTsaurus Flow pipeline, with its handlers in a companion program")
+        .about("Run a YTsaurus Flow pipeline, with its handlers in a companion program")
         .args_override_self(true)
         .arg(
             Arg::new("spec")

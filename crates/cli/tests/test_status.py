@@ -49,7 +49,7 @@ def test_a_paused_job_shows_counts_positions_and_marks_and_nothing_is_written(fo
 
     before, status = tree(), status_of(folder)
     assert status["activity"] == "paused"
-    assert status["commit"] == max(map(int, os.listdir(folder.path / "state/commits")))
+    assert status["epoch"] == max(map(int, os.listdir(folder.path / "state/commits")))
     assert 'with step "windows" waiting for the watermark' in status["waiting_for"]
     source = step(status, "events")
     assert [source[count] for count in ("read", "published", "late", "rejected")] == [72, 70, 1, 1]

@@ -3,6 +3,8 @@
 //! A [`FileSet`] finds files, knows each by its content, and cuts it into [`Chunk`]s of whole
 //! records. Any thread can parse a chunk. [`Positions`] say where to go on after a restart.
 //! Nothing here reads the clock, and the size of a chunk never changes a result.
+//!
+//! This crate is a part of `forebay`, and may change in any version. Depend on that one.
 
 mod content;
 mod cutting;

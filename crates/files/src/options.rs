@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::{Error, Remote};
+use forebay_value::Error;
+
+use crate::Remote;
 
 /// Where records come from.
 #[derive(Clone, Debug)]

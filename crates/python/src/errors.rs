@@ -36,8 +36,8 @@ const KINDS: [(&str, ErrorKind); 8] = [
     ("InputError", ErrorKind::Input),
     ("StateError", ErrorKind::State),
     ("OutputError", ErrorKind::Output),
-    ("Passing", ErrorKind::Passing),
-    ("Refused", ErrorKind::Refused),
+    ("PassingError", ErrorKind::Passing),
+    ("RefusedError", ErrorKind::Refused),
 ];
 
 #[cold]

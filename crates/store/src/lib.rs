@@ -3,6 +3,8 @@
 //!
 //! A [`Disk`] is the file system, real or simulated. [`Objects`] are whole files that appear
 //! atomically, in a folder or on [`S3`]. A [`Store`] holds sorted rows in objects, with checkpoints.
+//!
+//! This crate is a part of `forebay`, and may change in any version. Depend on that one.
 
 mod checkpoint;
 mod disk;

@@ -13,7 +13,7 @@ struct Details {
 }
 
 impl Error {
-    /// An error with this message.
+    #[doc(hidden)]
     #[cold]
     pub fn new(cause: impl Display) -> Self {
         Self(Box::new(Details { path: String::new(), cause: cause.to_string() }))

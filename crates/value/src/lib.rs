@@ -2,6 +2,8 @@
 //!
 //! State is stored in the native encoding ([`encode`]), which describes itself, and keys in the
 //! canonical one ([`encode_key`]), which sorts. `docs/encoding.md` specifies both.
+//!
+//! This crate is a part of `forebay`, and may change in any version. Depend on that one.
 
 mod codec;
 mod compound;

@@ -39,5 +39,5 @@ func TestPunctualFlightEndsTheChainAndItsTimer(t *testing.T) {
 func TestQuietDayEndsTheChainBeforeAFlightAtThatMoment(t *testing.T) {
 	h := flowtest.New(t, newChains())
 	assert.Equal(t, h.Process(leave(h, 0, 15), leave(h, 23, 15), leave(h, 47, 15)).Rows(), chainOf(0, 23, 2, 30))
-	assert.Equal(t, h.AdvanceWatermark(hour(99)).Rows(), nil)
+	assert.Equal(t, h.SetWatermark(hour(99)).Rows(), nil)
 }

@@ -54,8 +54,8 @@ func TestDedupePassesAnEventOnceInTenMinutes(t *testing.T) {
 func TestSilenceCountsFromTheLastEvent(t *testing.T) {
 	h := flowtest.New(t, Silence)
 	h.Process(h.MessageAt(at(20), "events", event(20, "ada", 1)), h.MessageAt(at(0), "events", event(0, "ada", 1)))
-	assert.Equal(t, len(h.AdvanceWatermark(at(49)).Rows()), 0)
-	assert.Equal(t, h.AdvanceWatermark(at(50)).Rows(), []flowtest.Row{{"user": "ada"}})
+	assert.Equal(t, len(h.SetWatermark(at(49)).Rows()), 0)
+	assert.Equal(t, h.SetWatermark(at(50)).Rows(), []flowtest.Row{{"user": "ada"}})
 }
 
 func TestChargeFollowsThePlan(t *testing.T) {

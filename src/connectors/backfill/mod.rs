@@ -18,7 +18,8 @@ pub(crate) const HISTORY: u32 = 1 << 31;
 pub struct Backfill<T> {
     history: BoxedFeed<T>,
     live: BoxedFeed<T>,
-    seam: Seam,
+    until: Option<Time>,
+    ceiling: Option<Time>,
 }
 
 /// Where the history ends and the live source begins.
@@ -39,39 +40,40 @@ impl Seam {
 }
 
 impl<T: Data> Backfill<T> {
-    /// Takes the events before `time` from `history`, and those from `time` on from `live`.
-    ///
-    /// The time is event time, so the sources may overlap. Their other events count as filtered.
-    pub fn at_time(time: Time, history: impl Readable<T>, live: impl Readable<T>) -> Self {
-        let seam = Seam { at: Some(time), ceiling: time };
-        Self { history: history.into_feed(), live: live.into_feed(), seam }
-    }
-
     /// Takes all of `history`, and then all of `live`, which must start where the history ends,
     /// such as at stated offsets.
     ///
     /// Nothing tells how old the live source's first events are, so the watermark waits for them,
-    /// unless [`watermark_up_to`](Self::watermark_up_to) lets it move.
-    pub fn whole(history: impl Readable<T>, live: impl Readable<T>) -> Self {
-        let seam = Seam { at: None, ceiling: Time::MIN };
-        Self { history: history.into_feed(), live: live.into_feed(), seam }
+    /// unless [`until`](Self::until) or [`watermark_up_to`](Self::watermark_up_to) lets it move.
+    pub fn new(history: impl Readable<T>, live: impl Readable<T>) -> Self {
+        Self { history: history.into_feed(), live: live.into_feed(), until: None, ceiling: None }
+    }
+
+    /// Takes the events before `time` from the history, and those from `time` on from the live source.
+    ///
+    /// The time is event time, so the sources may overlap. Their other events count as filtered.
+    pub fn until(self, time: Time) -> Self {
+        Self { until: Some(time), ..self }
     }
 
     /// Lets the watermark go up to `time` while the history is read, so that older windows close as
     /// it goes. The live source's events before `time` may then be late.
-    pub fn watermark_up_to(mut self, time: Time) -> Self {
-        self.seam.ceiling = time.min(self.seam.at.unwrap_or(Time::MAX));
-        self
+    pub fn watermark_up_to(self, time: Time) -> Self {
+        Self { ceiling: Some(time), ..self }
     }
 }
 
 impl<T: Data> Readable<T> for Backfill<T> {
     fn into_feed(self) -> BoxedFeed<T> {
-        BoxedFeed(Box::new(Chain::new(self.history.0, self.live.0, self.seam)))
+        Seam::new(self.until, self.ceiling).join(self.history, self.live)
     }
 }
 
 impl Seam {
+    fn new(at: Option<Time>, ceiling: Option<Time>) -> Self {
+        Self { at, ceiling: at.into_iter().chain(ceiling).min().unwrap_or(Time::MIN) }
+    }
+
     /// As `--backfill-until` and `--backfill-watermark` state it.
     pub fn from_flags(settings: &Settings) -> Result<Self> {
         let reading =
@@ -82,10 +84,10 @@ impl Seam {
         };
         let at = time("--backfill-until", &settings.backfill.until)?;
         let ceiling = time("--backfill-watermark", &settings.backfill.watermark)?;
-        Ok(Self { at, ceiling: at.or(ceiling).unwrap_or(Time::MIN) })
+        Ok(Self::new(at, ceiling))
     }
 
     pub fn join<T: Data>(self, history: BoxedFeed<T>, live: BoxedFeed<T>) -> BoxedFeed<T> {
-        Backfill { history, live, seam: self }.into_feed()
+        BoxedFeed(Box::new(Chain::new(history.0, live.0, self)))
     }
 }

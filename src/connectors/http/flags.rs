@@ -1,16 +1,16 @@
-//! The sink that `--output https://…` and the `--http-*` flags describe.
+//! The sink that `--output https://…` and the `--post-*` flags describe.
 
 use super::HttpSink;
-use crate::api::settings::HttpFlags;
+use crate::api::settings::PostFlags;
 use crate::{Error, Result};
 
 impl HttpSink {
-    pub(crate) fn from_flags(url: &str, flags: &HttpFlags) -> Result<Self> {
+    pub(crate) fn from_flags(url: &str, flags: &PostFlags) -> Result<Self> {
         let mut sink = Self::new(url);
         for header in &flags.headers {
             let file = header.strip_prefix('@').map(|path| {
                 std::fs::read_to_string(path).map_err(|error| {
-                    Error::usage(format_args!("--http-header: cannot read {path}: {error}"))
+                    Error::usage(format_args!("--post-header: cannot read {path}: {error}"))
                 })
             });
             let file = file.transpose()?;
@@ -21,7 +21,7 @@ impl HttpSink {
             };
             for line in lines {
                 let (name, value) = line.split_once(':').ok_or_else(|| {
-                    Error::usage("--http-header: give 'Name: value', or @FILE with such lines")
+                    Error::usage("--post-header: give 'Name: value', or @FILE with such lines")
                 })?;
                 sink = sink.header(name.trim_start_matches('\u{feff}').trim(), value.trim());
             }

@@ -43,6 +43,7 @@ pub trait Averageable: Summable {
 }
 
 /// Seals [`Summable`], as it is no part of the public API.
+#[doc(hidden)]
 pub trait Exact: Data {
     /// A running total.
     type Total: Data + Default;

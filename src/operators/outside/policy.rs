@@ -52,10 +52,15 @@ impl Policy {
         Self { retries, ..self }
     }
 
-    /// The wait before the first retry, which then doubles up to `longest`. Each wait is cut by up
-    /// to half, so that retries spread out. The default is from 100 ms to 30 seconds.
-    pub fn backoff(self, first: Duration, longest: Duration) -> Self {
-        Self { first_wait: first, longest_wait: longest, ..self }
+    /// The wait before the first retry, which then doubles. Each wait is cut by up to half, so that
+    /// retries spread out. The default is 100 ms.
+    pub fn first_wait(self, first_wait: Duration) -> Self {
+        Self { first_wait, ..self }
+    }
+
+    /// Where the doubling of waits ends. The default is 30 seconds.
+    pub fn longest_wait(self, longest_wait: Duration) -> Self {
+        Self { longest_wait, ..self }
     }
 
     /// How many events may wait on a worker before the sources stop reading. The default is 100,000.

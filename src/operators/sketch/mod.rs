@@ -6,8 +6,8 @@
 pub(crate) mod distinct;
 mod hash;
 pub(crate) mod lossy;
-mod quantiles;
-mod sample;
+pub(crate) mod quantiles;
+pub(crate) mod sample;
 
 pub use distinct::distinct_count;
 pub use lossy::{Frequent, lossy_counts};

@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::aggregate::Aggregate;
 use crate::{Error, Result};
 
@@ -19,7 +21,7 @@ const DROPPED_BITS: u32 = 45;
 pub fn quantiles<T, F: Fn(&T) -> f64 + 'static>(
     shares: &[f64],
     value_of: F,
-) -> Result<impl Aggregate<T, Accumulator = BTreeMap<i32, u64>, Output = Vec<f64>> + use<T, F>> {
+) -> Result<impl Aggregate<T, Accumulator = Buckets, Output = Vec<f64>> + use<T, F>> {
     match shares.iter().find(|share| !(0.0..=1.0).contains(*share)) {
         Some(share) => Err(Error::usage(format_args!(
             "the quantile {share} is not from 0 to 1. For the 99th percentile, pass 0.99"
@@ -33,6 +35,11 @@ struct Quantiles<F> {
     value_of: F,
 }
 
+/// How many numbers each bucket has.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Buckets(BTreeMap<i32, u64>);
+
 /// Rounds to the nearest float that has few bits. Buckets sort as their values do.
 fn bucket_of(value: f64) -> i32 {
     let rounded = (value.abs().to_bits() + (1 << (DROPPED_BITS - 1))) >> DROPPED_BITS;
@@ -45,14 +52,14 @@ fn value_in(bucket: i32) -> f64 {
 }
 
 impl<T, F: Fn(&T) -> f64 + 'static> Aggregate<T> for Quantiles<F> {
-    type Accumulator = BTreeMap<i32, u64>;
+    type Accumulator = Buckets;
     type Output = Vec<f64>;
 
     fn empty(&self) -> Self::Accumulator {
-        BTreeMap::new()
+        Buckets(BTreeMap::new())
     }
 
-    fn add(&self, counts: &mut Self::Accumulator, event: &T) -> Result<()> {
+    fn add(&self, Buckets(counts): &mut Buckets, event: &T) -> Result<()> {
         let value = (self.value_of)(event);
         if !value.is_finite() {
             return Err(Error::new(format_args!("{value} has no place among quantiles")));
@@ -61,12 +68,12 @@ impl<T, F: Fn(&T) -> f64 + 'static> Aggregate<T> for Quantiles<F> {
         Ok(())
     }
 
-    fn merge(&self, counts: &mut Self::Accumulator, other: &Self::Accumulator) -> Result<()> {
+    fn merge(&self, Buckets(counts): &mut Buckets, Buckets(other): &Buckets) -> Result<()> {
         other.iter().for_each(|(bucket, count)| *counts.entry(*bucket).or_default() += count);
         Ok(())
     }
 
-    fn result(&self, counts: &Self::Accumulator) -> Result<Vec<f64>> {
+    fn result(&self, Buckets(counts): &Buckets) -> Result<Vec<f64>> {
         let total: u64 = counts.values().sum();
         let at = |share: &f64| {
             // 0.07 × 100 comes out a hair above 7, and must not round up to 8.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::hash::StableHash;
 use crate::aggregate::Aggregate;
@@ -42,9 +42,14 @@ impl<T: Data> Stream<T> {
 pub fn reservoir<T: Data, I: Serialize>(
     size: usize,
     identity_of: impl Fn(&T) -> I + 'static,
-) -> impl Aggregate<T, Accumulator = BTreeMap<u64, T>, Output = Vec<T>> {
+) -> impl Aggregate<T, Accumulator = Sample<T>, Output = Vec<T>> {
     Reservoir { size, identity_of, hash: StableHash::new("reservoir") }
 }
+
+/// The events that a reservoir holds, by their draws.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Sample<T>(BTreeMap<u64, T>);
 
 struct Reservoir<F> {
     size: usize,
@@ -65,23 +70,23 @@ impl<F> Reservoir<F> {
 }
 
 impl<T: Data, I: Serialize, F: Fn(&T) -> I + 'static> Aggregate<T> for Reservoir<F> {
-    type Accumulator = BTreeMap<u64, T>;
+    type Accumulator = Sample<T>;
     type Output = Vec<T>;
 
     fn empty(&self) -> Self::Accumulator {
-        BTreeMap::new()
+        Sample(BTreeMap::new())
     }
 
-    fn add(&self, sample: &mut Self::Accumulator, event: &T) -> Result<()> {
+    fn add(&self, Sample(sample): &mut Sample<T>, event: &T) -> Result<()> {
         self.hash.of(&(self.identity_of)(event)).map(|draw| self.offer(sample, draw, event))
     }
 
-    fn merge(&self, sample: &mut Self::Accumulator, other: &Self::Accumulator) -> Result<()> {
+    fn merge(&self, Sample(sample): &mut Sample<T>, Sample(other): &Sample<T>) -> Result<()> {
         other.iter().for_each(|(draw, event)| self.offer(sample, *draw, event));
         Ok(())
     }
 
-    fn result(&self, sample: &Self::Accumulator) -> Result<Vec<T>> {
+    fn result(&self, Sample(sample): &Sample<T>) -> Result<Vec<T>> {
         Ok(sample.values().take(self.size).cloned().collect())
     }
 }

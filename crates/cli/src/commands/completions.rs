@@ -7,7 +7,7 @@ use forebay::Result;
 use super::table::print;
 
 pub fn command() -> Command {
-    Command::new("completions").about("Prints a script that completes commands in a shell").arg(
+    Command::new("completions").about("Print a script that completes commands in a shell").arg(
         Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell)),
     )
 }

@@ -19,12 +19,12 @@ const LONGEST_TEXT: usize = 200;
 
 pub fn command() -> Command {
     let each = Arg::new("each").long("each").action(ArgAction::SetTrue);
-    let list = choosing("list", "Counts rejected records by cause")
+    let list = choosing("list", "Count rejected records by cause")
         .arg(each.help("Show them one by one"))
         .arg(json_flag());
-    let export = choosing("export", "Prints those that can be fed in again, for the job's --feed");
+    let export = choosing("export", "Print those that can be fed in again, for the job's --feed");
     Command::new("rejected")
-        .about("Lists a job's rejected records, and exports them to be fed in again")
+        .about("List a job's rejected records, and export them to be fed in again")
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands([list, export])

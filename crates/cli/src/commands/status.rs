@@ -15,7 +15,7 @@ const PARTITIONS_SHOWN: usize = 20;
 
 pub fn command() -> Command {
     Command::new("status")
-        .about("Shows how far a job has come, and what it waits for")
+        .about("Show how far a job has come, and what it waits for")
         .arg(state_argument())
         .arg(Arg::new("all").long("all").action(ArgAction::SetTrue).help("Show every partition"))
         .arg(json_flag())
@@ -43,9 +43,9 @@ fn heading(status: &JobStatus) -> String {
     };
     let mut sentence = plain(&status.waiting_for);
     sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    let (commit, time) = (status.commit, status.committed_at);
+    let (epoch, time) = (status.epoch, status.committed_at);
     let (second, age) = (Time::from_secs(time.millis() / 1000), ago(time, status.now));
-    format!("{activity} The last commit is {commit}, made {age} at {second}.\n{sentence}")
+    format!("{activity} The last commit is {epoch}, made {age} at {second}.\n{sentence}")
 }
 
 fn ago(time: Time, now: Time) -> String {

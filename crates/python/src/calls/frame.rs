@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use forebay::sharing::{BroadcastState, WorkerList};
+use forebay::operator_state::{BroadcastState, WorkerList};
 use forebay::{Output, Time};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;

@@ -14,7 +14,7 @@ pub struct WorkerList(Owner);
 impl WorkerList {
     fn with<R>(
         &self,
-        act: impl FnOnce(&mut forebay::sharing::WorkerList<Datum>) -> R,
+        act: impl FnOnce(&mut forebay::operator_state::WorkerList<Datum>) -> R,
     ) -> PyResult<R> {
         Frame::with(self.0, |frame| match &mut frame.parts {
             Parts::Worker(list, _) => Ok(act(list)),
@@ -47,7 +47,7 @@ impl WorkerList {
     }
 }
 
-type Map = forebay::sharing::BroadcastState<Ordered, Datum>;
+type Map = forebay::operator_state::BroadcastState<Ordered, Datum>;
 
 #[pyclass(frozen, subclass, module = "forebay._native")]
 pub struct BroadcastState(Owner);

@@ -39,7 +39,10 @@ impl Codec<Datum> for RawBytes {
 #[derive(FromPyObject)]
 enum FormatSpec {
     Named(String),
-    Avro { schemas: Vec<(Option<u32>, String)> },
+    Avro {
+        #[pyo3(attribute("_schemas"))]
+        schemas: Vec<(Option<u32>, String)>,
+    },
 }
 
 impl FormatSpec {
@@ -102,8 +105,10 @@ pub fn source(job: &Job, spec: SourceSpec, kind: &Type) -> PyResult<KafkaSource<
         other => return Err(usage(format_args!("on_gap is stop, skip or restart, not {other:?}"))),
     };
     let mut source = spec.url.map_or_else(|| KafkaSource::from_input(job), KafkaSource::new);
-    source =
-        spec.settings.into_iter().fold(source, |source, (name, value)| source.set(&name, value));
+    source = spec
+        .settings
+        .into_iter()
+        .fold(source, |source, (name, value)| source.setting(&name, value));
     let by_type = matches!(kind, Type::Bytes).then(|| FormatSpec::Named("raw".into()));
     if let Some(format) = spec.format.or(by_type) {
         source = source.format(format.format()?);
@@ -182,7 +187,7 @@ pub struct SinkSpec {
 
 pub fn write(stream: Stream<Datum>, name: &str, spec: SinkSpec) -> PyResult<()> {
     let mut sink = spec.url.map_or_else(|| KafkaSink::from_output(stream.job()), KafkaSink::new);
-    sink = spec.settings.into_iter().fold(sink, |sink, (name, value)| sink.set(&name, value));
+    sink = spec.settings.into_iter().fold(sink, |sink, (name, value)| sink.setting(&name, value));
     if let Some(format) = spec.format {
         sink = sink.format(format.format()?);
     }

@@ -34,7 +34,7 @@ pub struct OwnSource {
 
 impl OwnSource {
     pub fn new(adapter: &Bound<'_, PyAny>, kind: Arc<Type>, times: TimeReading) -> PyResult<Self> {
-        let live = adapter.getattr("live")?.is_truthy()?;
+        let live = adapter.getattr("is_live")?.is_truthy()?;
         Ok(Self { adapter: adapter.clone().unbind(), kind, times, live })
     }
 }

@@ -109,11 +109,14 @@ pub fn write(
             write_shaped(stream, name, output, shape);
         }
         "files" => write_shaped(stream, name, files(sink.extract()?)?, shape),
-        "stdout" if sink.getattr("text")?.is_truthy()? => stream.write(name, Stdout::text()),
-        "stdout" => stream.write(name, Stdout::json_lines()),
+        "stdout" => match sink.getattr("format")?.extract::<&str>()? {
+            "jsonl" => stream.write(name, Stdout::json_lines()),
+            "text" => stream.write(name, Stdout::text()),
+            other => return Err(usage(format_args!("Stdout prints jsonl or text, not {other:?}"))),
+        },
         "http" => stream.write(name, http(sink.extract()?)),
         "kafka" => super::kafka::write(stream, name, sink.extract()?)?,
-        "collector" => {
+        "memory" => {
             stream.write(name, sink.getattr("_collected")?.cast::<Collected>()?.get().sink())
         }
         "table" => {

@@ -84,10 +84,8 @@ pub fn source(
             let time = |name| {
                 Ok::<_, PyErr>(source.getattr(name)?.extract::<Option<Moment>>()?.map(|it| it.0))
             };
-            let backfill = match time("until")? {
-                Some(seam) => Backfill::at_time(seam, part("history")?, part("live")?),
-                None => Backfill::whole(part("history")?, part("live")?),
-            };
+            let backfill = Backfill::new(part("history")?, part("live")?);
+            let backfill = time("until")?.into_iter().fold(backfill, Backfill::until);
             return Ok(time("watermark_up_to")?
                 .into_iter()
                 .fold(backfill, Backfill::watermark_up_to)

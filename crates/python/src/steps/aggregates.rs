@@ -1,9 +1,7 @@
 //! The built-in aggregates and sketches on data, and users' own.
 
-use std::collections::BTreeMap;
-
 use forebay::aggregate::{self, Aggregate};
-use forebay::host::{LossyCounts, Seen};
+use forebay::host::{Buckets, LossyCounts, Sample, Seen};
 use forebay::sketch::{self, Frequent};
 use forebay::{Error, Result};
 use pyo3::prelude::*;
@@ -30,9 +28,9 @@ enum Kind {
     Extreme(Inner<Datum, Option<Ranked>, Ranked>),
     Top(Inner<Datum, Vec<Ranked>, Vec<Ranked>>),
     Distinct(Inner<Datum, Seen, u64>),
-    Quantiles(Inner<f64, BTreeMap<i32, u64>, Vec<f64>>),
+    Quantiles(Inner<f64, Buckets, Vec<f64>>),
     Lossy(Inner<Ordered, LossyCounts<Ordered>, Vec<Frequent<Ordered>>>),
-    Reservoir(Inner<Drawn, BTreeMap<u64, Drawn>, Vec<Drawn>>),
+    Reservoir(Inner<Drawn, Sample<Drawn>, Vec<Drawn>>),
     /// Their results are a dict of this class's fields, or else a tuple.
     Several(Vec<Fold>, Option<&'static Class>),
     Own(Py<PyAny>),
@@ -47,9 +45,9 @@ pub enum Accumulator {
     Extreme(Option<Ranked>),
     Top(Vec<Ranked>),
     Distinct(Seen),
-    Quantiles(BTreeMap<i32, u64>),
+    Quantiles(Buckets),
     Lossy(Box<LossyCounts<Ordered>>),
-    Reservoir(BTreeMap<u64, Drawn>),
+    Reservoir(Sample<Drawn>),
     Several(Box<[Accumulator]>),
     /// `None` until the first event, since making it may fail.
     Own(Option<Datum>),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use forebay::host::{NamedKind, convert, diverts, fail, time_reading};
 use forebay::join::Interval;
-use forebay::sharing::Rescale;
+use forebay::operator_state::Rescale;
 use forebay::{Feedback, Job, Stream, Watermark};
 use pyo3::prelude::*;
 

@@ -1,7 +1,7 @@
 //! Python's functions as the engine's handlers.
 
 use forebay::host::abandon;
-use forebay::sharing::{BroadcastHandler, BroadcastState, WorkerHandler, WorkerList};
+use forebay::operator_state::{BroadcastHandler, BroadcastState, WorkerHandler, WorkerList};
 use forebay::{Batch, Context, Error, Handler, Output, Result, Timer, Transform, WorkerInfo};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;

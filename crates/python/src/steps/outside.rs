@@ -27,7 +27,8 @@ impl From<PolicySpec> for Policy {
         let policy = Self::new().concurrency(spec.concurrency).timeout(spec.timeout);
         policy
             .retries(spec.retries)
-            .backoff(spec.first_wait, spec.longest_wait)
+            .first_wait(spec.first_wait)
+            .longest_wait(spec.longest_wait)
             .backlog(spec.backlog)
     }
 }

@@ -94,7 +94,7 @@ impl<T: Data, E> KafkaSink<T, E> {
     }
 
     /// Any setting that a URL can have, such as `compression.type` or `sasl.password`.
-    pub fn set(mut self, name: &str, value: impl Into<String>) -> Self {
+    pub fn setting(mut self, name: &str, value: impl Into<String>) -> Self {
         self.stated.settings.push((name.into(), value.into()));
         self
     }

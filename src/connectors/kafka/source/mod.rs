@@ -113,7 +113,7 @@ impl<T: Data, E> KafkaSource<T, E> {
     }
 
     /// Any setting that a URL can have, such as `group.id` or `sasl.password`.
-    pub fn set(mut self, name: &str, value: impl Into<String>) -> Self {
+    pub fn setting(mut self, name: &str, value: impl Into<String>) -> Self {
         self.stated.settings.push((name.into(), value.into()));
         self
     }

@@ -9,13 +9,13 @@ from . import _native
 T = TypeVar("T")
 
 
-class Collector(Generic[T]):
+class MemorySink(Generic[T]):
     """A sink that keeps committed results in memory. It is exactly once for as long as it lives.
 
-    It is an Arrow stream, so `polars.DataFrame(collector)` and `pyarrow.table(collector)` work.
+    It is an Arrow stream, so `polars.DataFrame(sink)` and `pyarrow.table(sink)` work.
     """
 
-    _kind: ClassVar[str] = "collector"
+    _kind: ClassVar[str] = "memory"
 
     def __init__(self) -> None:
         self._collected = _native.Collected()
@@ -28,7 +28,7 @@ class Collector(Generic[T]):
         return iter(self._collected.events(False))
 
     def __repr__(self) -> str:
-        return f"<forebay.Collector of {len(self)} results>"
+        return f"<forebay.MemorySink of {len(self)} results>"
 
     def take(self) -> list[T]:
         """Removes the results so far, and returns them."""
