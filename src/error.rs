@@ -17,6 +17,7 @@ const ECHO: &str = "another worker failed";
 struct Details {
     kind: ErrorKind,
     message: String,
+    is_damage: bool,
 }
 
 /// The class of an [`Error`], for programs that embed a job.
@@ -66,7 +67,7 @@ impl Error {
 
     pub(crate) fn of(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message }))
+        Self(Box::new(Details { kind, message, is_damage: false }))
     }
 
     /// A mistake in a job's flags or settings. A program exits with status 2.
@@ -80,6 +81,21 @@ impl Error {
 
     pub(crate) fn state(message: impl fmt::Display) -> Self {
         Self::of(ErrorKind::State, message)
+    }
+
+    /// A stored file is missing, or is not as it was written.
+    pub(crate) fn damage(message: impl fmt::Display) -> Self {
+        let mut error = Self::state(message);
+        error.0.is_damage = true;
+        error
+    }
+
+    pub(crate) fn of_store(error: forebay_store::Error) -> Self {
+        if error.is_damage() { Self::damage(error) } else { Self::state(error) }
+    }
+
+    pub(crate) fn is_damage(&self) -> bool {
+        self.0.is_damage
     }
 
     pub(crate) fn output(message: impl fmt::Display) -> Self {
@@ -100,8 +116,9 @@ impl Error {
     }
 
     /// Puts the place in front of the cause.
-    pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self::of(self.kind(), format_args!("{place}: {self}"))
+    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {self}");
+        self
     }
 }
 

@@ -325,7 +325,7 @@ impl Settings {
         match &self.savepoint {
             Some(name) if !is_plain_name(name) || !name.starts_with(char::is_alphabetic) => {
                 Err(Error::usage(format_args!(
-                    "--savepoint {name:?}: a name starts with a letter, and has only letters, digits, '-', '_' and '.'"
+                    "the savepoint {name:?} needs another name: one that starts with a letter, and has only letters, digits, '-', '_' and '.'"
                 )))
             }
             _ => Ok(()),

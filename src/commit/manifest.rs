@@ -160,7 +160,7 @@ pub(crate) struct Blob {
 
 impl Blob {
     pub fn read(&self, objects: &Objects) -> Result<Bytes> {
-        let bytes = objects.get_range(&self.object, self.bytes.clone()).map_err(Error::state)?;
+        let bytes = objects.get_range(&self.object, self.bytes.clone()).map_err(Error::of_store)?;
         if hash_key(&bytes) != self.checksum {
             return Err(damaged(objects, &self.object, "its checksum does not match"));
         }
@@ -169,7 +169,7 @@ impl Blob {
 }
 
 pub(crate) fn damaged(objects: &Objects, name: &str, cause: impl std::fmt::Display) -> Error {
-    Error::state(format_args!(
+    Error::damage(format_args!(
         "{} is damaged: {cause}. Put it back from a backup, or go back to a savepoint with --restore",
         objects.describe(name)
     ))
@@ -187,7 +187,7 @@ impl Manifest {
     }
 
     pub fn read(objects: &Objects, name: &str) -> Result<Self> {
-        let bytes = objects.get(name).map_err(Error::state)?;
+        let bytes = objects.get(name).map_err(Error::of_store)?;
         let bytes = bytes.ok_or_else(|| damaged(objects, name, "it is missing"))?;
         Self::parse(objects, name, &bytes)
     }

@@ -169,7 +169,7 @@ pub(crate) fn find(objects: &Objects, epochs: &[u64], point: &str) -> Result<Man
         _ => "none".into(),
     };
     Err(Error::usage(format_args!(
-        "--restore {point}: no savepoint or kept commit matches. Savepoints: {names}. Commits: {commits}"
+        "no savepoint or kept commit matches {point:?}. Savepoints: {names}. Commits: {commits}"
     )))
 }
 

@@ -49,6 +49,8 @@ pub(crate) struct Unreadable {
     pub cause: String,
     pub remedy: Option<String>,
     pub original: Vec<u8>,
+    /// `original` may be only the start of the record.
+    pub cut_short: bool,
     /// The whole partition is at fault, so setting records aside would not help.
     pub fatal: bool,
 }

@@ -180,9 +180,17 @@ fn parse<T: Data>(chunk: &Chunk, out: &mut Records<T>) {
     out.reserve(chunk.records_hint());
     chunk.parse(|position, record| match record {
         Ok(event) => out.add(position, event),
-        Err(BadRecord { place, cause, remedy, original, whole_file: fatal }) => {
+        Err(BadRecord { place, cause, remedy, original, cut_short, whole_file: fatal }) => {
             let place = Some(place);
-            out.add_unreadable(Unreadable { position, place, cause, remedy, original, fatal });
+            out.add_unreadable(Unreadable {
+                position,
+                place,
+                cause,
+                remedy,
+                original,
+                cut_short,
+                fatal,
+            });
         }
     });
 }

@@ -85,6 +85,7 @@ impl<T> Records<T> {
             cause,
             remedy: None,
             original: original.into(),
+            cut_short: false,
             fatal: false,
         });
     }

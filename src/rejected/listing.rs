@@ -14,8 +14,6 @@ use crate::status::Sighting;
 use crate::{Error, Result, Settings};
 
 const PREFIX: &str = "rejected/part-";
-/// Of a record with this cause, only the start was kept.
-const TOO_LONG: &str = "the record is longer than";
 
 /// What has become of a rejected record.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -48,6 +46,8 @@ pub struct Rejection {
     pub event: Option<Box<RawValue>>,
     pub original: Option<String>,
     pub original_hex: Option<String>,
+    #[serde(default)]
+    pub cut_short: bool,
     #[serde(skip_serializing)]
     encoded: Option<String>,
     #[serde(skip)]
@@ -66,14 +66,13 @@ impl Rejection {
         fields.extend(self.position.map(|position| ("position", position.to_string())));
         fields.push(("cause", text(&self.cause)));
         let event = self.encoded.as_deref().and_then(|encoded| encoded.split_once('.'));
-        let is_cut_short = self.cause.contains(TOO_LONG);
         match (event, &self.original, &self.original_hex) {
             (Some((_, hex)), ..) => {
                 let event: Literal = decode(&Literal::from_hex(hex).unwrap_or_default())?;
                 fields.push(("event", event.to_tagged_json()));
             }
             // The start of a row might well be read as a whole one.
-            (None, Some(start), _) | (None, _, Some(start)) if is_cut_short => {
+            (None, Some(start), _) | (None, _, Some(start)) if self.cut_short => {
                 fields.extend([("original", "null".into()), ("start", text(start))]);
             }
             (None, Some(original), _) => fields.push(("original", text(original))),

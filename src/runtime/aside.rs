@@ -56,11 +56,12 @@ impl AsideRow {
         self.with("encoded", &format!("{}.{}", stamp_to_hex(stamp), Literal::to_hex(&bytes)))
     }
 
-    pub fn with_original(self, bytes: &[u8]) -> Self {
-        match std::str::from_utf8(bytes) {
+    pub fn with_original(self, bytes: &[u8], cut_short: bool) -> Self {
+        let row = match std::str::from_utf8(bytes) {
             Ok(text) => self.with("original", text),
             Err(_) => self.with("original_hex", &Literal::to_hex(bytes)),
-        }
+        };
+        if cut_short { row.with("cut_short", &true) } else { row }
     }
 
     fn try_field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> bool {

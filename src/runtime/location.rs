@@ -40,15 +40,14 @@ pub(crate) fn s3_prefix(environment: &Environment, place: &Path) -> Result<Optio
     }
 }
 
-/// What a run is told to do about a folder that is taken. An edit has other advice.
-pub(crate) const IF_IN_USE: &str = "Stop that one, or pass another --state";
-
 pub(crate) type FolderLock = Box<dyn Send + Sync>;
 
+/// `if_in_use` is the way out, should another process have the folder.
 pub(crate) fn take_folder(
     settings: &Settings,
     environment: &Environment,
     folder: PathBuf,
+    if_in_use: &str,
 ) -> Result<(Outset, FolderLock)> {
     // Checked before a step's name is added, which after a bare `s3://` would pass for a bucket.
     for place in [&settings.output, &settings.aside].into_iter().flatten() {
@@ -59,7 +58,7 @@ pub(crate) fn take_folder(
             prefix.require_conditional_writes().map_err(|error| unusable(&folder, &error))?;
             Box::new(())
         }
-        None => lock_folder(settings, environment, &folder)?,
+        None => lock_folder(settings, environment, &folder, if_in_use)?,
     };
     let objects = objects(settings, environment, &folder)?;
     let start = recover(&objects, &folder, settings, environment)?;
@@ -71,6 +70,7 @@ fn lock_folder(
     settings: &Settings,
     environment: &Environment,
     folder: &Path,
+    if_in_use: &str,
 ) -> Result<FolderLock> {
     let disk = &environment.disk;
     let lock = disk.create_dir_all(folder).and_then(|()| disk.lock(&folder.join("lock")));
@@ -79,7 +79,7 @@ fn lock_folder(
         // A frozen leader on another machine would hold it for ever.
         None if settings.hosts.is_some() => Ok(Box::new(())),
         None => Err(Error::state(format_args!(
-            "{} is in use by another process. {IF_IN_USE}",
+            "{} is in use by another process. {if_in_use}",
             folder.display()
         ))),
     }

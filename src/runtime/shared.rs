@@ -83,7 +83,8 @@ impl Shared {
     ) -> Result<Arc<Self>> {
         let others = processes.clone();
         let open = || {
-            let (outset, folder_lock) = take_folder(&settings, &environment, folder)?;
+            let if_in_use = "Stop that one, or pass another --state";
+            let (outset, folder_lock) = take_folder(&settings, &environment, folder, if_in_use)?;
             let presence = environment.seed.is_none().then(|| presence::hold(&outset.folder));
             let folder_lock: FolderLock = Box::new((presence, folder_lock));
             let shared = Self::new(settings, environment, (&outset, Some(folder_lock)), processes)?;

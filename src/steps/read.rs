@@ -108,8 +108,16 @@ impl<T: Data> ReadNode<T> {
         let as_json: Piece<T> = Box::new(move |out| match json.scope(|| json.read(&original)) {
             Ok(event) => out.add(position, event),
             Err((cause, _)) => {
-                let (place, remedy, fatal) = Default::default();
-                out.add_unreadable(Unreadable { position, place, cause, remedy, original, fatal });
+                let (place, remedy, cut_short, fatal) = Default::default();
+                out.add_unreadable(Unreadable {
+                    position,
+                    place,
+                    cause,
+                    remedy,
+                    original,
+                    cut_short,
+                    fatal,
+                });
             }
         });
         let piece = lock(&self.schedule).feed.reread(&record, as_json);
@@ -127,7 +135,7 @@ impl<T: Data> ReadNode<T> {
     }
 
     fn reject(&self, partition: u32, record: Unreadable) -> Result<()> {
-        let Unreadable { position, place, cause, remedy, original, fatal } = record;
+        let Unreadable { position, place, cause, remedy, original, cut_short, fatal } = record;
         let name = lock(&self.step.shared.partitions)
             .get(&(self.step.number, partition))
             .cloned()
@@ -150,7 +158,7 @@ impl<T: Data> ReadNode<T> {
             .with("partition", &*name)
             .with("position", &position)
             .with("cause", &cause)
-            .with_original(&original)
+            .with_original(&original, cut_short)
             .with("encoded", &stamp_to_hex(Stamp { id, ..Stamp::default() }))
             .send(&self.step.aside.rejected);
         Ok(())

@@ -11,12 +11,12 @@ use serde::Serialize;
 
 use super::applying::apply;
 use super::staging::Sorted;
-use super::view::{View, latest_epoch, no_state, objects_at, without_flag};
+use super::view::{View, latest_epoch, no_state, objects_at};
 use super::writer::Writer;
 use crate::commit::manifest::{Manifest, SAVEPOINTS, commit_name};
 use crate::commit::point;
 use crate::runtime::environment::Environment;
-use crate::runtime::location::{FolderLock, IF_IN_USE, take_folder};
+use crate::runtime::location::{FolderLock, take_folder};
 use crate::{Error, Result, Settings};
 
 /// What an edit did.
@@ -71,14 +71,9 @@ impl Edit {
 
     /// Takes the place as a run with these settings would, and gives what that would start from.
     pub fn take(place: &Path, settings: Settings) -> Result<(Self, Manifest)> {
-        let taken = take_folder(&settings.state(place), &Environment::real(), place.into());
-        let (outset, _lock) = taken.map_err(|error| {
-            let message = error.to_string();
-            match message.strip_suffix(IF_IN_USE) {
-                Some(cause) => Error::state(format_args!("{cause}Stop the job first")),
-                None => without_flag(error),
-            }
-        })?;
+        let (settings, if_in_use) = (settings.state(place), "Stop the job first");
+        let (outset, _lock) =
+            take_folder(&settings, &Environment::real(), place.into(), if_in_use)?;
         let edit = Self { objects: objects_at(place)?, place: place.into(), latest: None, _lock };
         Ok((edit, outset.start.manifest))
     }

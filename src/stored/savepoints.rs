@@ -6,7 +6,7 @@ use forebay_value::Time;
 use serde::Serialize;
 
 use super::edit::{Edit, Edited, is_same_point};
-use super::view::{View, exists, latest_epoch, no_state, objects_at, without_flag};
+use super::view::{View, exists, latest_epoch, no_state, objects_at};
 use crate::commit::manifest::{Manifest, SAVEPOINTS, commit_name};
 use crate::commit::recovery::{find, list_epochs};
 use crate::{Error, Result, Settings};
@@ -41,7 +41,7 @@ pub fn list_savepoints(place: &Path) -> Result<Vec<Savepoint>> {
 ///
 /// A commit that adds nothing follows, which stops any job that has not seen the savepoint.
 pub fn make_savepoint(place: &Path, name: &str) -> Result<u64> {
-    Settings::new().state(place).savepoint(name).validate().map_err(without_flag)?;
+    Settings::new().state(place).savepoint(name).validate()?;
     let edit = Edit::begin(place)?;
     let latest = edit.latest.clone().ok_or_else(|| no_state(place))?;
     edit.commit(Edit::following(latest.clone()), Some(name.into()))?;

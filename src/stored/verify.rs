@@ -61,20 +61,21 @@ impl Check<'_> {
     /// Returns false if the job gave the manifest up before all of it was read.
     fn manifest(&mut self, name: &str) -> Result<bool> {
         let before = self.objects.get(name).map_err(Error::state)?;
-        let mut damage = Vec::new();
+        let mut failures = Vec::new();
         match Manifest::read(&self.objects, name) {
-            Ok(manifest) => self.contents(&manifest, &mut damage),
-            Err(error) => damage.push(error.to_string()),
+            Ok(manifest) => self.contents(&manifest, &mut failures),
+            Err(error) => failures.push(error),
         }
         let is_kept = || self.objects.get(name).map(|now| now.is_some() && now == before);
-        if !damage.is_empty() && !is_kept().map_err(Error::state)? {
+        if !failures.is_empty() && !is_kept().map_err(Error::state)? {
             return Ok(false);
         }
-        for message in damage {
+        for failure in failures {
             // A server that is down, or a file that may not be read, says nothing of its content.
-            if !message.contains(" is damaged: ") {
-                return Err(Error::state(message));
+            if !failure.is_damage() {
+                return Err(failure);
             }
+            let message = failure.to_string();
             if !self.verified.damage.contains(&message) {
                 self.verified.damage.push(message);
             }
@@ -82,14 +83,14 @@ impl Check<'_> {
         Ok(true)
     }
 
-    fn contents(&mut self, manifest: &Manifest, damage: &mut Vec<String>) {
+    fn contents(&mut self, manifest: &Manifest, failures: &mut Vec<Error>) {
         // This holds the files open. What keeps it from that is found again below, file by file.
         drop(View::of(&self.objects, self.place, manifest.clone()));
         let mut snapshots = Vec::new();
         for shard in &manifest.shards {
-            match Snapshot::open(&self.objects, &shard.checkpoint, 0) {
+            match Snapshot::open(&self.objects, &shard.checkpoint, 0).map_err(Error::of_store) {
                 Ok(snapshot) => snapshots.push(snapshot),
-                Err(error) => damage.push(error.to_string()),
+                Err(error) => failures.push(error),
             }
         }
         let sections = manifest.tables.values().flat_map(|table| &table.sections);
@@ -97,12 +98,12 @@ impl Check<'_> {
         for blob in sections.map(|section| &section.blob).chain(parts) {
             let identity = (blob.object.clone(), blob.bytes.start);
             let read = |objects: &Objects| Ok(blob.read(objects)?.len() as u64);
-            self.verified.sections += self.once(identity, damage, read);
+            self.verified.sections += self.once(identity, failures, read);
         }
         for snapshot in &snapshots {
             for table in snapshot.tables() {
-                let read = |_: &Objects| snapshot.verify(table).map_err(Error::state);
-                self.verified.tables += self.once((table.into(), 0), damage, read);
+                let read = |_: &Objects| snapshot.verify(table).map_err(Error::of_store);
+                self.verified.tables += self.once((table.into(), 0), failures, read);
             }
         }
     }
@@ -111,7 +112,7 @@ impl Check<'_> {
     fn once(
         &mut self,
         identity: (String, u64),
-        damage: &mut Vec<String>,
+        failures: &mut Vec<Error>,
         read: impl FnOnce(&Objects) -> Result<u64>,
     ) -> u64 {
         if self.sound.contains(&identity) {
@@ -120,7 +121,7 @@ impl Check<'_> {
         match read(&self.objects) {
             Ok(bytes) => self.verified.bytes += bytes,
             Err(error) => {
-                damage.push(error.to_string());
+                failures.push(error);
                 return 0;
             }
         }

@@ -102,7 +102,7 @@ impl View {
             };
             of(&objects, place, manifest?)
         });
-        Ok(Self { point: point.map(String::from), ..view.map_err(without_flag)? })
+        Ok(Self { point: point.map(String::from), ..view? })
     }
 
     pub fn of(objects: &Objects, place: &Path, manifest: Manifest) -> Result<Self> {
@@ -204,15 +204,6 @@ impl View {
 impl Manifest {
     pub(super) fn without_rows(self) -> Self {
         Self { tables: Default::default(), shards: Vec::new(), ..self }
-    }
-}
-
-/// A message about a job's flag, for a command that takes the same as an argument.
-pub(super) fn without_flag(error: Error) -> Error {
-    let message = error.to_string();
-    match ["--restore ", "--savepoint "].iter().find_map(|flag| message.strip_prefix(flag)) {
-        Some(rest) => Error::of(error.kind(), rest),
-        None => error,
     }
 }
 

@@ -142,6 +142,13 @@ def test_unmended_rows_are_rejected_anew_and_only_a_whole_record_is_taken(folder
     assert folder.tuples("out/results") == totals_of(clean)
 
 
+def test_a_cell_that_reads_like_a_cause_does_not_lose_its_record(folder):
+    row = as_csv(event(0, amount="the record is longer than 5 bytes"))
+    write_csv(folder, [row])
+    run(folder, "totals", *DIVERT, *PAUSE)
+    assert [it["original"] for it in export(folder)] == [row]
+
+
 def test_a_fed_record_behind_a_windows_watermark_is_set_aside_as_late(folder):
     spoilt = [event(n, amount="1 EUR" if n in (3, 58) else 1, user="u") for n in range(60)]
     write_csv(folder, map(as_csv, spoilt))

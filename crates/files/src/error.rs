@@ -40,8 +40,10 @@ pub struct BadRecord {
     pub cause: String,
     /// The flag that settles it, if one does, as a sentence.
     pub remedy: Option<String>,
-    /// The record's bytes, without its line end. Of an oversized record, only the start.
+    /// The record's bytes, without its line end.
     pub original: Vec<u8>,
+    /// The record is over the limit on size, so `original` may be only its start.
+    pub cut_short: bool,
     /// The header lacks a required column, so every row will fail and none should be diverted.
     pub whole_file: bool,
 }

@@ -104,6 +104,7 @@ fn damaged(chunk: &Chunk, cause: &str) -> BadRecord {
         cause: format!("the file is damaged: {cause}"),
         remedy: Some(REPLACE_IT.into()),
         original: Vec::new(),
+        cut_short: false,
         whole_file: true,
     }
 }

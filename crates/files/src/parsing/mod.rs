@@ -276,6 +276,7 @@ impl Chunk {
             cause,
             remedy: remedy.map(String::from),
             original,
+            cut_short: problem.kind == Kind::TooLong,
             whole_file,
         }
     }

@@ -25,6 +25,7 @@ pub(crate) enum Kind {
     MissingColumn,
     /// A value of the wrong type, as `Unexpected` prints it.
     Mistyped(String),
+    TooLong,
     Other,
 }
 
@@ -49,6 +50,7 @@ impl Problem {
     pub fn too_long(limit: usize) -> Self {
         Self::new(format_args!("the record is longer than {limit} bytes"))
             .with_remedy("To allow more, raise --max-record-size.")
+            .of_kind(Kind::TooLong)
     }
 
     #[cold]

@@ -131,6 +131,7 @@ impl<T: Data, E> Decoder<T, E> {
                             remedy.unwrap_or("Make the job's type or format fit it").into(),
                         ),
                         original: bytes.unwrap_or_default().into(),
+                        cut_short: false,
                         fatal: false,
                     }),
                 }
