@@ -34,6 +34,7 @@ mod error;
 mod event;
 #[doc(hidden)]
 pub mod host;
+mod json;
 #[cfg(doctest)]
 mod manual;
 mod operators;

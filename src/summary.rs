@@ -88,9 +88,7 @@ pub struct Summary {
 
 impl Summary {
     pub(crate) fn new(outcome: Outcome, manifest: &Manifest, shared: &Shared) -> Self {
-        let mut entries: Vec<_> = manifest.catalog.steps.iter().collect();
-        entries.sort_by_key(|(_, entry)| (entry.kind == StepKind::Sink, entry.number));
-        let steps = entries.into_iter().map(|(name, entry)| {
+        let steps = manifest.catalog.shown_steps().into_iter().map(|(name, entry)| {
             let tally = manifest
                 .steps
                 .get(&entry.number)

@@ -161,6 +161,13 @@ impl StepEntry {
 }
 
 impl Catalog {
+    /// The steps as people are shown them: in the order of their making, with the sinks last.
+    pub fn shown_steps(&self) -> Vec<(&String, &StepEntry)> {
+        let mut steps = Vec::from_iter(&self.steps);
+        steps.sort_by_key(|(_, entry)| (entry.kind == StepKind::Sink, entry.number));
+        steps
+    }
+
     pub fn next_number(&mut self) -> u32 {
         self.last_number += 1;
         self.last_number

@@ -11,6 +11,7 @@ pub use crate::cli::program::announced;
 use crate::runtime::environment::Environment;
 use crate::runtime::launch::{take_part, work};
 use crate::runtime::processes::assembly;
+use crate::runtime::processes::hosts::Hosts;
 pub use crate::runtime::processes::seat::Seat;
 use crate::{Error, Job, Result, Settings, Summary};
 
@@ -56,7 +57,7 @@ pub fn logs_json(settings: &Settings) -> bool {
 /// processes. If there is no other machine, it gives none.
 pub fn assemble(settings: &Settings, workers: usize) -> Result<Vec<Seat>> {
     let _server = crate::watch::attend_assembly(settings)?;
-    assembly::assemble(settings, workers, 1)
+    assembly::assemble(settings, Hosts::read(settings)?.as_ref(), workers, 1)
 }
 
 /// Runs one worker on this thread: the whole job, or with a seat one process of it.

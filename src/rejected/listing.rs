@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::ledger::Ledger;
 use super::ticket::{Ticket, epoch_of, stamp_from_hex};
+use crate::json::{object, quoted};
 use crate::runtime::environment::Environment;
 use crate::runtime::location::objects;
 use crate::status::Sighting;
@@ -60,11 +61,10 @@ impl Rejection {
         let Some(ticket) = self.ticket.as_ref().filter(|_| self.fate == Fate::Waiting) else {
             return Ok(None);
         };
-        let text = |text: &str| Literal::Text(text.into()).to_tagged_json();
-        let mut fields = vec![("step", text(&self.step))];
-        fields.extend(self.partition.as_deref().map(|name| ("partition", text(name))));
+        let mut fields = vec![("step", quoted(&self.step))];
+        fields.extend(self.partition.as_deref().map(|name| ("partition", quoted(name))));
         fields.extend(self.position.map(|position| ("position", position.to_string())));
-        fields.push(("cause", text(&self.cause)));
+        fields.push(("cause", quoted(&self.cause)));
         let event = self.encoded.as_deref().and_then(|encoded| encoded.split_once('.'));
         match (event, &self.original, &self.original_hex) {
             (Some((_, hex)), ..) => {
@@ -73,14 +73,15 @@ impl Rejection {
             }
             // The start of a row might well be read as a whole one.
             (None, Some(start), _) | (None, _, Some(start)) if self.cut_short => {
-                fields.extend([("original", "null".into()), ("start", text(start))]);
+                fields.extend([("original", "null".into()), ("start", quoted(start))]);
             }
-            (None, Some(original), _) => fields.push(("original", text(original))),
-            (None, None, hex) => fields.push(("original_hex", text(hex.as_deref().unwrap_or("")))),
+            (None, Some(original), _) => fields.push(("original", quoted(original))),
+            (None, None, hex) => {
+                fields.push(("original_hex", quoted(hex.as_deref().unwrap_or(""))))
+            }
         }
-        fields.push(("ticket", text(&ticket.to_string())));
-        let fields = Vec::from_iter(fields.iter().map(|(name, json)| format!("\"{name}\":{json}")));
-        Ok(Some(format!("{{{}}}", fields.join(","))))
+        fields.push(("ticket", quoted(&ticket.to_string())));
+        Ok(Some(object(fields)))
     }
 }
 

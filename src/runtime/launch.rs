@@ -10,6 +10,7 @@ use super::guard::guard_plainly;
 use super::interpreter::let_go;
 use super::mesh::Mesh;
 use super::processes::assembly::assemble;
+use super::processes::hosts::Hosts;
 use super::processes::seat::Seat;
 use super::processes::{Processes, likeness};
 use super::shared::Shared;
@@ -80,13 +81,16 @@ pub(crate) fn take_part(
     workers: RunWorkers<'_>,
 ) -> Result<Option<Summary>> {
     settings.validate()?;
-    let _server = crate::watch::serve(&mut settings, seat.as_ref())?;
+    let hosts = Hosts::read(&settings)?;
+    let hosts = hosts.as_ref();
+    let is_first_here = seat.as_ref().is_none_or(|it| it.index.is_multiple_of(it.per_host(hosts)));
+    let _server = crate::watch::serve(&mut settings, is_first_here)?;
     let seat = match seat {
-        None => assemble(&settings, 1, settings.worker_count())?.pop(),
+        None => assemble(&settings, hosts, 1, settings.worker_count())?.pop(),
         seat => seat,
     };
     let Some(seat) = seat else { return open_and_run(settings, environment, None, workers) };
-    let processes = Arc::new(Processes::new(seat, &settings)?);
+    let processes = Arc::new(Processes::new(seat, hosts, &settings)?);
     settings.memory /= processes.per_host;
     processes.attended(&settings.control.clone(), || {
         open_and_run(settings, environment, Some(processes.clone()), workers)

@@ -48,7 +48,7 @@ fn in_turns(
     let (workers, mut all) = (seats.len() * threads, Vec::new());
     let turns = Arc::new(Turns::new(workers));
     for seat in seats {
-        let mut processes = Processes::new(seat, settings)?;
+        let mut processes = Processes::new(seat, None, settings)?;
         processes.turns = Some(turns.clone());
         let (settings, environment) = (settings.clone(), environment.clone());
         all.push(match Arc::new(processes) {

@@ -7,7 +7,7 @@ use forebay_value::{Time, encode_key};
 use serde::Serialize;
 
 use super::external::External;
-use super::frame::{Stored, put_frame};
+use super::frame::{Stored, put_cell};
 use super::journal::Durable;
 use super::key::{Key, KeyBytes};
 use super::slots::Slots;
@@ -112,8 +112,7 @@ impl<V: Stored> RootCells for Roots<V> {
     #[inline]
     fn encode_cell(&mut self, slot: usize, out: &mut Vec<u8>) -> Result<()> {
         let Some(value) = self.slots.get(slot) else { return Ok(()) };
-        forebay_value::put_varint(out, u64::from(self.number));
-        put_frame(out, |out| value.encode(out))
+        put_cell(out, self.number, |out| value.encode(out))
     }
 
     // Unlike a row, a cell of no bytes is a value: empty raw bytes, or a default Protobuf message.

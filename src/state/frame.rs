@@ -46,6 +46,38 @@ pub(crate) fn take_number(input: &mut &[u8]) -> Result<u64> {
     forebay_value::take_varint(input).map_err(Error::state)
 }
 
+/// A key's row is a cell for each of its states: the state's number, and a frame.
+#[inline]
+pub(crate) fn put_cell(
+    row: &mut Vec<u8>,
+    state: u32,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    put_varint(row, state.into());
+    put_frame(row, write)
+}
+
+#[inline]
+pub(crate) fn take_cell<'a>(row: &mut &'a [u8]) -> Result<(u32, &'a [u8])> {
+    let state = u32::try_from(take_number(row)?).map_err(Error::state)?;
+    Ok((state, take_frame(row)?))
+}
+
+pub(crate) fn cells_of(mut row: &[u8]) -> Result<Vec<(u32, &[u8])>> {
+    std::iter::from_fn(|| (!row.is_empty()).then(|| take_cell(&mut row))).collect()
+}
+
+pub(crate) fn row_of(cells: impl IntoIterator<Item = (u32, Vec<u8>)>) -> Result<Vec<u8>> {
+    let mut row = Vec::new();
+    for (state, cell) in cells {
+        put_cell(&mut row, state, |out| {
+            out.extend_from_slice(&cell);
+            Ok(())
+        })?;
+    }
+    Ok(row)
+}
+
 /// Writes a time so that the bytes sort as the times do.
 pub(crate) fn put_time(out: &mut Vec<u8>, time: Time) {
     out.extend_from_slice(&(time.micros() ^ i64::MIN).to_be_bytes());

@@ -8,7 +8,7 @@ use forebay_value::{Native, Time, hash_key};
 
 use super::column::{Column, Link};
 use super::declare::{Binder, ColumnRef, Declarations, SOLE_STATE, State};
-use super::frame::{take_frame, take_number};
+use super::frame::take_cell;
 use super::journal::Durable;
 use super::key::{Key, KeyBytes};
 use super::queue::Queue;
@@ -287,11 +287,11 @@ impl<S: State> Cells for Columns<S> {
     fn decode(&mut self, slot: usize, mut row: &[u8]) -> Result<()> {
         self.try_each(|column| column.roots().slots().decode(slot, &[]))?;
         while !row.is_empty() {
-            let (number, cell) = (take_number(&mut row)?, take_frame(&mut row)?);
+            let (number, cell) = take_cell(&mut row)?;
             let mut known = false;
             self.try_each(|column| {
                 let roots = column.roots();
-                if u64::from(roots.number()) != number {
+                if roots.number() != number {
                     return Ok(());
                 }
                 known = true;

@@ -3,7 +3,7 @@
 //! They run before a step opens and become true with the first commit, so a failure or a kill
 //! leaves the old state as it was.
 
-use super::frame::{put_bytes, take_frame, take_number};
+use super::frame::{cells_of, put_bytes, row_of, take_frame};
 use super::journal::{GroupScan, Journal};
 use crate::Result;
 
@@ -46,20 +46,17 @@ pub(crate) fn convert_values(mut container: &[u8], convert: Convert<'_>) -> Resu
 
 /// Converts one state's cell in a key's row, or removes it.
 pub(crate) fn convert_cell(
-    mut row: &[u8],
+    row: &[u8],
     state: u32,
     convert: Option<Convert<'_>>,
 ) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
-    while !row.is_empty() {
-        let (number, cell) = (take_number(&mut row)?, take_frame(&mut row)?);
-        let cell = match convert {
-            _ if number != u64::from(state) => cell.to_vec(),
-            Some(convert) => convert(cell)?,
-            None => continue,
-        };
-        forebay_value::put_varint(&mut out, number);
-        put_bytes(&mut out, &cell);
+    let mut cells = Vec::new();
+    for (number, cell) in cells_of(row)? {
+        match convert {
+            _ if number != state => cells.push((number, cell.to_vec())),
+            Some(convert) => cells.push((number, convert(cell)?)),
+            None => {}
+        }
     }
-    Ok(out)
+    row_of(cells)
 }

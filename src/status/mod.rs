@@ -124,9 +124,8 @@ pub fn job_status(state: &Path) -> Result<JobStatus> {
     let activity = sighting.activity(was_running.max(presence::is_held(state)));
     let (manifest, now) = (&sighting.manifest, environment.clock.now());
 
-    let mut entries = Vec::from_iter(&manifest.catalog.steps);
+    let mut entries = manifest.catalog.shown_steps();
     entries.retain(|(name, _)| !name.starts_with('$'));
-    entries.sort_by_key(|(_, entry)| (entry.kind == StepKind::Sink, entry.number));
     Ok(JobStatus {
         activity,
         epoch: manifest.epoch,

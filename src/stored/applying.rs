@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use forebay_value::{Time, put_varint};
+use forebay_value::Time;
 
-use super::items::{Item, Leaf, Undecoded, cells, page_address};
+use super::items::{Item, Leaf, Undecoded, page_address};
 use super::rows::{TableRows, Wanted};
 use super::staging::{Content, Sorted, Staged, Target};
 use super::step::{Cell, StepRows};
@@ -14,7 +14,7 @@ use super::view::View;
 use super::writer::Writer;
 use crate::commit::catalog::StateKind;
 use crate::state::expiring::Expiring;
-use crate::state::frame::{Stored, put_bytes};
+use crate::state::frame::{Stored, cells_of, row_of};
 use crate::state::key::{Key, KeyBytes};
 use crate::state::keyed::{CLOCK_TIMERS, CLOCK_WAKES, WAKES, wake_tie};
 use crate::state::list::Run;
@@ -64,7 +64,7 @@ fn replace_key(
     let address = first.address();
     let old = table.get(&address)?.unwrap_or_default();
     let mut row =
-        BTreeMap::from_iter(cells(&old)?.into_iter().map(|(at, cell)| (at, cell.to_vec())));
+        BTreeMap::from_iter(cells_of(&old)?.into_iter().map(|(at, cell)| (at, cell.to_vec())));
     let is_own =
         |it: &&Target| (it.step, it.group, &it.key) == (first.step, first.group, &first.key);
     while let Some(target) = sorted.peek().map(|row| &row.target).filter(is_own).cloned() {
@@ -90,12 +90,7 @@ fn replace_key(
         };
         row.extend(cell?.map(|cell| (state.number, cell)));
     }
-    let mut bytes = Vec::new();
-    for (state, cell) in row {
-        put_varint(&mut bytes, state.into());
-        put_bytes(&mut bytes, &cell);
-    }
-    writer.put(first.step, address, bytes)
+    writer.put(first.step, address, row_of(row)?)
 }
 
 /// Builds one cell, and writes each page as it fills. Without items there is no cell.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::StoredState;
-use super::line::{Line, quoted};
+use super::line::Line;
 use super::rows::{Address, Wanted};
 use super::spelling::{key_json, typed_keys};
 use super::step::{Found, StepRows};
 use super::view::View;
 use crate::Result;
 use crate::commit::catalog::StateKind;
+use crate::json::quoted;
 
 /// Takes the next piece of a text.
 pub type Pieces<'a> = &'a mut dyn FnMut(&str) -> Result<()>;

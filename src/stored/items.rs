@@ -7,7 +7,7 @@ use super::rows::Address;
 use crate::Result;
 use crate::commit::catalog::StateKind;
 use crate::state::expiring::Expiring;
-use crate::state::frame::{Coded, Element, Stored, take_frame, take_number};
+use crate::state::frame::{Coded, Element, Stored};
 use crate::state::list::Run;
 use crate::state::node::{Node, Root};
 use crate::state::timers::Pending;
@@ -63,15 +63,6 @@ impl Leaf for Pending {
     fn into_item(self) -> Item {
         Item { time: self.due, floor: self.floor, cause: self.cause, ..Item::default() }
     }
-}
-
-/// The cells of a key's row, each with its state's number.
-pub(super) fn cells(mut row: &[u8]) -> Result<Vec<(u32, &[u8])>> {
-    let mut cells = Vec::new();
-    while !row.is_empty() {
-        cells.push((take_number(&mut row)? as u32, take_frame(&mut row)?));
-    }
-    Ok(cells)
 }
 
 pub(super) fn page_address((group, key): &Address, page: u64) -> Address {

@@ -7,6 +7,7 @@ use super::items::Item;
 use super::spelling::{key_json, value_json};
 use crate::Result;
 use crate::commit::catalog::{Layout, StateKind};
+use crate::json::{object, quoted};
 use crate::state::timers::name_of;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -78,15 +79,6 @@ impl Line {
             ("output", text(&self.output)),
             ("files", self.files.map(|count| count.to_string())),
         ];
-        let mut json = String::from("{");
-        for (name, value) in fields {
-            let Some(value) = value else { continue };
-            json.extend([if json.len() > 1 { ",\"" } else { "\"" }, name, "\":", &value]);
-        }
-        json + "}"
+        object(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
     }
-}
-
-pub(super) fn quoted(text: &str) -> String {
-    Literal::Text(text.into()).to_tagged_json()
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use forebay_value::key_to_text;
 
-use super::items::{Each, cells, page_address, walk};
+use super::items::{Each, page_address, walk};
 use super::rows::{Address, TableRows, Wanted};
 use super::view::View;
 use crate::commit::catalog::{StateEntry, StepEntry};
+use crate::state::frame::cells_of;
 use crate::state::key::{GROUPS, Key};
 use crate::{Error, Result};
 
@@ -61,7 +62,7 @@ impl StepRows {
     /// The states that a key's row holds, in order of name, with the engine's own last.
     pub fn cells<'a>(&'a self, row: &'a [u8]) -> Result<Vec<Cell<'a>>> {
         let mut all = Vec::new();
-        for (number, bytes) in cells(row)? {
+        for (number, bytes) in cells_of(row)? {
             let (name, state) = self.state(number)?;
             all.push(Cell { name, state, bytes });
         }

@@ -27,21 +27,16 @@ use std::sync::Arc;
 use self::board::Board;
 use self::routes::Routes;
 use self::server::Server;
-use crate::runtime::processes::hosts::Hosts;
-use crate::runtime::processes::seat::Seat;
 use crate::{Result, Settings};
 
 /// Gives the run a board if `--http` is set, and serves it until the result is dropped.
-pub(crate) fn serve(settings: &mut Settings, seat: Option<&Seat>) -> Result<Option<Server>> {
+pub(crate) fn serve(settings: &mut Settings, is_first_here: bool) -> Result<Option<Server>> {
     let Some(address) = &settings.serve else { return Ok(None) };
     let (board, outside) = (board_for(settings), settings.control.clone());
     settings.control = outside.with_board(board.clone());
-    if let Some(seat) = seat {
-        // Of the forks on one machine, only the first listens.
-        let hosts = Hosts::read(settings)?.map_or(1, |hosts| hosts.addresses.len());
-        if !seat.index.is_multiple_of(seat.sockets.len().div_ceil(hosts)) {
-            return Ok(None);
-        }
+    // Of the forks on one machine, only the first listens.
+    if !is_first_here {
+        return Ok(None);
     }
     let (listener, address) = address::listen(address)?;
     if settings.json_log {

@@ -27,7 +27,7 @@ mod yson;
 #[cfg(feature = "protobuf")]
 pub use codec::Protobuf;
 pub use codec::{Codec, Native, Raw};
-pub use decimal::Decimal;
+pub use decimal::{Decimal, read_mantissa};
 pub use error::Error;
 pub use exact::{DECIMAL, Scalar, TIME, UUID};
 pub use heap::heap_size;

@@ -52,8 +52,12 @@ struct Gathered {
 
 /// Connects to the other hosts, if there are any, and gives the seats of this one's processes.
 /// It has `forks` processes of `threads` workers each.
-pub(crate) fn assemble(settings: &Settings, forks: usize, threads: usize) -> Result<Vec<Seat>> {
-    let hosts = Hosts::read(settings)?.filter(|hosts| hosts.addresses.len() > 1);
+pub(crate) fn assemble(
+    settings: &Settings,
+    hosts: Option<&Hosts>,
+    forks: usize,
+    threads: usize,
+) -> Result<Vec<Seat>> {
     let Some(hosts) = hosts else { return Ok(Vec::new()) };
     let processes = hosts.addresses.len() * forks;
     if processes * threads > usize::from(GROUPS) {
@@ -70,9 +74,9 @@ pub(crate) fn assemble(settings: &Settings, forks: usize, threads: usize) -> Res
     })?;
     let here = hosts.own * forks..(hosts.own + 1) * forks;
     let crosses = |link: &Link| here.contains(&link.caller) != here.contains(&link.callee);
-    let terms = terms(settings, &hosts, forks, threads);
+    let terms = terms(settings, hosts, forks, threads);
     let assembly = Assembly {
-        hosts: &hosts,
+        hosts,
         settings,
         greeter: Greeter { secret, host: hosts.own, terms },
         forks,

@@ -12,6 +12,7 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
+    /// `None` unless the job has several machines.
     pub fn read(settings: &Settings) -> Result<Option<Self>> {
         let Some((file, own)) = &settings.hosts else { return Ok(None) };
         let place = file.display();
@@ -44,7 +45,7 @@ impl Hosts {
                 addresses.len()
             )));
         }
-        Ok(Some(Self { addresses, own: *own }))
+        Ok((addresses.len() > 1).then_some(Self { addresses, own: *own }))
     }
 
     pub fn name(&self, host: usize) -> String {

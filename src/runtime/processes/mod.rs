@@ -71,24 +71,24 @@ struct Mail {
 }
 
 impl Processes {
-    pub fn new(Seat { index, sockets, lines }: Seat, settings: &Settings) -> Result<Self> {
-        let (hosts, count) = (Hosts::read(settings)?, sockets.len());
-        let hosts = hosts.filter(|hosts| (2..=count).contains(&hosts.addresses.len()));
-        let per_host = count.div_ceil(hosts.as_ref().map_or(1, |hosts| hosts.addresses.len()));
-        let name = |process| match &hosts {
+    pub fn new(seat: Seat, hosts: Option<&Hosts>, settings: &Settings) -> Result<Self> {
+        let (count, per_host) = (seat.sockets.len(), seat.per_host(hosts));
+        let Seat { index, sockets, lines } = seat;
+        let hosts = hosts.filter(|hosts| hosts.addresses.len() <= count);
+        let name = |process| match hosts {
             None => format!("worker process {process}"),
             Some(hosts) if process % per_host == 0 => hosts.name(process / per_host),
             Some(hosts) => {
                 format!("worker {} of {}", process % per_host, hosts.name(process / per_host))
             }
         };
-        let timeout = hosts.as_ref().map(|_| settings.peer_timeout);
+        let timeout = hosts.map(|_| settings.peer_timeout);
         let line = |(peer, end)| Ok((peer, Line::new(Socket::from(end), timeout)?));
         Ok(Self {
             index,
             count,
             per_host,
-            are_apart: hosts.as_ref().is_some_and(|hosts| !hosts.are_loopback()),
+            are_apart: hosts.is_some_and(|hosts| !hosts.are_loopback()),
             turns: None,
             names: (0..count).map(name).collect(),
             timeout,

@@ -8,6 +8,8 @@ use std::os::unix::net::UnixStream;
 
 use serde::{Deserialize, Serialize};
 
+use super::hosts::Hosts;
+
 /// One of a job's processes, and its connections to the others.
 pub struct Seat {
     /// Its number. Process 0 leads.
@@ -39,6 +41,11 @@ impl Link {
 }
 
 impl Seat {
+    /// How many of the job's processes each machine has.
+    pub(crate) fn per_host(&self, hosts: Option<&Hosts>) -> usize {
+        self.sockets.len().div_ceil(hosts.map_or(1, |hosts| hosts.addresses.len()))
+    }
+
     /// The seats of all of a job's processes, on one machine.
     #[cfg(test)]
     pub(crate) fn together(processes: usize) -> io::Result<Vec<Self>> {

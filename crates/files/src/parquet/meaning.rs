@@ -1,6 +1,6 @@
 //! What a column's plain values stand for.
 
-use forebay_value::{Decimal, Scalar, Time, Uuid};
+use forebay_value::{Decimal, Scalar, Time, Uuid, read_mantissa};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::Int96;
 use parquet::schema::types::ColumnDescriptor;
@@ -122,7 +122,7 @@ impl Meaning {
                     Err(_) => Tree::Bytes(bytes.into()),
                 }
             }
-            (Self::Decimal { scale }, _) => match mantissa(bytes) {
+            (Self::Decimal { scale }, _) => match read_mantissa(bytes) {
                 Some(mantissa) => decimal(mantissa, scale),
                 None => too_many_digits(wide_digits(bytes), scale),
             },
@@ -179,12 +179,6 @@ fn is_negative(bytes: &[u8]) -> bool {
     bytes.first().is_some_and(|first| *first >= 0x80)
 }
 
-/// Big-endian two's complement of any length, if it fits.
-fn mantissa(bytes: &[u8]) -> Option<i128> {
-    let sign = -i128::from(is_negative(bytes));
-    bytes.iter().try_fold(sign, |sum, byte| sum.checked_mul(256)?.checked_add((*byte).into()))
-}
-
 fn decimal<'a>(mantissa: i128, scale: u32) -> Tree<'a> {
     match Decimal::new(mantissa, scale) {
         Some(decimal) => Tree::Exact(Scalar::Decimal(decimal)),
@@ -209,7 +203,7 @@ fn too_many_digits<'a>(digits: String, scale: u32) -> Tree<'a> {
     }
 }
 
-/// The decimal digits of a number that `mantissa` cannot hold.
+/// The decimal digits of a number that `read_mantissa` cannot hold.
 #[cold]
 fn wide_digits(bytes: &[u8]) -> String {
     const WIDEST: usize = 64;

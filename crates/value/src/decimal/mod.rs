@@ -178,3 +178,9 @@ impl fmt::Debug for Decimal {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// A mantissa as Avro and Parquet store it: big-endian two's complement of any length, if it fits.
+pub fn read_mantissa(bytes: &[u8]) -> Option<i128> {
+    let sign = -i128::from(bytes.first().is_some_and(|first| *first >= 0x80));
+    bytes.iter().try_fold(sign, |high, low| high.checked_mul(256)?.checked_add((*low).into()))
+}

@@ -2,7 +2,7 @@
 
 use apache_avro::Schema;
 use apache_avro::types::Value as Avro;
-use forebay_value::{Decimal, Time, Uuid, Value};
+use forebay_value::{Decimal, Time, Uuid, Value, read_mantissa};
 
 use super::{Names, resolve};
 use crate::{Error, Result};
@@ -67,12 +67,9 @@ pub(super) fn from_avro(value: Avro, schema: &Schema, all: &Names) -> Result<Val
     })
 }
 
-/// From a number in big-endian two's complement.
 fn decimal(bytes: &[u8], scale: usize) -> Result<Value> {
-    let sign: i128 = if bytes.first().is_some_and(|first| *first >= 0x80) { -1 } else { 0 };
-    let mantissa =
-        bytes.iter().try_fold(sign, |high, low| high.checked_mul(256)?.checked_add((*low).into()));
-    let decimal = mantissa.and_then(|mantissa| Decimal::new(mantissa, u32::try_from(scale).ok()?));
+    let decimal = read_mantissa(bytes)
+        .and_then(|mantissa| Decimal::new(mantissa, u32::try_from(scale).ok()?));
     decimal
         .map(Value::Decimal)
         .ok_or_else(|| Error::new("the decimal has more digits than Forebay's can hold"))
