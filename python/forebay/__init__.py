@@ -17,7 +17,7 @@ from ._errors import (
 )
 from ._handlers import Batch, BroadcastHandler, Context, Handler, Output, Transform, WorkerHandler
 from ._job import Job
-from ._keyed import KeyedStream, WindowedStream, Windows
+from ._keyed import KeyedStream
 from ._memory import MemorySink
 from ._messages import (
     BatchFunction,
@@ -30,15 +30,18 @@ from ._messages import (
     Visit,
 )
 from ._outside import Policy
-from ._own import PartId, Records, Sink, SinkContext, Source
 from ._program import Program, parse_duration
 from ._records import Attempt, Failed, Frequent, Left, Revision, Right, Timer, Window, WorkerInfo
-from ._running import Control, Counts, Summary
+from ._running import Control
 from ._settings import Settings
+from ._sinks import PartId, Sink, SinkContext
+from ._sources import Records, Source
 from ._state import BroadcastState, ExpiringMap, ListState, MapState, ValueState, WorkerList
 from ._stored import StoredState
 from ._stream import Feedback, Stream, Watermark
+from ._summary import Counts, Summary
 from ._tables import ExternalState, JoinedState, Table
+from ._windows import WindowedStream, Windows
 
 __all__ = [
     "Attempt",

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 if TYPE_CHECKING:
-    from ._own import Source
+    from ._sources import Source
     from .kafka import KafkaSource
 
 Path: TypeAlias = str | os.PathLike[str]

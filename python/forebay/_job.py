@@ -6,19 +6,20 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from typing import Any, NoReturn, TypeVar, Unpack, overload
+from typing import Any, NoReturn, TypeAlias, TypeVar, Unpack, overload
 
-from . import _native, _own, _running, _settings, _types
+from . import _native, _running, _settings, _sources, _types
 from ._connectors import Backfill, Files, Readable, StandardInput, StandardOutput
 from ._errors import Error, UsageError
 from ._plan import Plan, Run
 from ._settings import Settings
 from ._stream import Stream
+from ._summary import Summary
 from .kafka import KafkaSource, Message
 
 T = TypeVar("T")
 
-Schema = Mapping[str, Any]
+Schema: TypeAlias = Mapping[str, Any]
 _MOST_WORKERS = 128
 
 
@@ -56,7 +57,7 @@ class Job:
         Its records are read as `schema`: a dataclass, NamedTuple or TypedDict, a dict of fields and
         their types, or `str` for lines. Without, they are dicts of what the format says.
         """
-        if not isinstance(source, Files | StandardInput | KafkaSource | Backfill | _own.Source):
+        if not isinstance(source, Files | StandardInput | KafkaSource | Backfill | _sources.Source):
             raise UsageError(
                 f"step {name!r}: a {type(source).__name__} is no source. "
                 "Use Files for a path, from_list for values, and from_arrow for a table"
@@ -78,13 +79,15 @@ class Job:
         def found() -> Any:
             return schema or (_types.common_type(items) if isinstance(items, Sequence) else None)
 
-        source = _own.ReadOnce(items) if isinstance(items, Iterator) else items
+        source = _sources.ReadOnce(items) if isinstance(items, Iterator) else items
         are_made = (
             isinstance(items, Sequence)
             and isinstance(schema, type)
             and all(type(item) is schema for item in items)
         )
-        return self._source(name, lambda: _own.Items(source), schema, found, rebuilds=not are_made)
+        return self._source(
+            name, lambda: _sources.Items(source), schema, found, rebuilds=not are_made
+        )
 
     @overload
     def from_arrow(self, name: str, table: object, schema: type[T]) -> Stream[T]: ...
@@ -97,7 +100,7 @@ class Job:
 
         found = schema
         if not isinstance(table, Sized):
-            table = _own.ReadOnce(table)
+            table = _sources.ReadOnce(table)
         elif schema is None:
             # Here and not in the workers, since Polars hangs in a fork.
             found = _types.arrow_types(_native.arrow_columns(table))
@@ -117,7 +120,9 @@ class Job:
 
         def add(run: Run) -> list[int]:
             return run.builder.read(
-                name, _own.adapted(source(), initialized), _native.RecordType(_types.outline(kind))
+                name,
+                _sources.adapted(source(), initialized),
+                _native.RecordType(_types.outline(kind)),
             )
 
         _types.outline(kind)
@@ -149,7 +154,7 @@ class Job:
 
     def run(
         self, *, control: _running.Control | None = None, **settings: Unpack[Settings]
-    ) -> _running.Summary:
+    ) -> Summary:
         """Runs the job to its end, by default in this process alone. Ctrl-C pauses it.
 
         Notices go to the logger `forebay`. A failure raises an `Error`.

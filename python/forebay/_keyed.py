@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -11,8 +11,9 @@ from . import _folds, _hooks, _messages, _native, _outside, _state, _types
 from ._errors import UsageError
 from ._handlers import Context, Handler
 from ._plan import Run
-from ._records import Failed, Left, Revision, Right, Window
+from ._records import Failed, Left, Right, Window
 from ._tables import Table
+from ._windows import WindowedStream, Windows, WindowSpec
 
 if TYPE_CHECKING:
     from ._stream import Stream
@@ -22,7 +23,6 @@ R = TypeVar("R")
 S = TypeVar("S")
 T = TypeVar("T")
 U = TypeVar("U")
-W = TypeVar("W")
 
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -39,47 +39,6 @@ class KeySpec:
     settings: tuple[str, ...] = ()
     tables: tuple[tuple[str, Table, timedelta | None], ...] = ()
     row_types: tuple[tuple[str, object], ...] = ()
-
-
-class Windows:
-    """How a key's events are divided into windows. All are `[start, end)`."""
-
-    def __init__(self, layout: tuple[str, object, object]):
-        self._layout = layout
-
-    @staticmethod
-    def tumbling(length: timedelta) -> Windows:
-        """Windows of one length, back to back, aligned to 1970."""
-        return Windows(("sliding", length, length))
-
-    @staticmethod
-    def sliding(length: timedelta, slide: timedelta) -> Windows:
-        """Windows of one length, one starting every `slide`."""
-        return Windows(("sliding", length, slide))
-
-    @staticmethod
-    def sessions(gap: timedelta) -> Windows:
-        """Runs of events less than `gap` apart. A session ends one gap after its last event."""
-        return Windows(("sessions", gap, None))
-
-    @staticmethod
-    def count(events: int) -> Windows:
-        """Runs of this many events, in time order."""
-        return Windows(("count", events, None))
-
-    @staticmethod
-    def days(zone: str) -> Windows:
-        """Local days in a time zone, such as `Europe/Berlin`."""
-        return Windows(("days", str(zone), None))
-
-    @staticmethod
-    def weeks(zone: str) -> Windows:
-        """Local weeks in a time zone, from Monday."""
-        return Windows(("weeks", str(zone), None))
-
-    @staticmethod
-    def months(zone: str) -> Windows:
-        return Windows(("months", str(zone), None))
 
 
 class KeyedStream(Generic[K, T]):
@@ -125,19 +84,19 @@ class KeyedStream(Generic[K, T]):
         return self._with(settings=(*self._spec.settings, setting))
 
     def external_state(
-        self, name: str, table: Table, *, schema: type | None = None
+        self, name: str, table: Table, *, row: type | None = None
     ) -> KeyedStream[K, T]:
         """Keeps a row of `table` for each key. The name begins with `/`.
 
-        With a record type as `schema`, the job knows only its columns, and gets rows of that type.
+        With a record type as `row`, the job knows only its columns, and gets rows of that type.
         """
-        return self._with_table(name, table, schema, None)
+        return self._with_table(name, table, row, None)
 
     def joined_state(
-        self, name: str, table: Table, fresh_for: timedelta, *, schema: type | None = None
+        self, name: str, table: Table, fresh_for: timedelta, *, row: type | None = None
     ) -> KeyedStream[K, T]:
         """Lets the step read each key's row of `table`, again once it is older than `fresh_for`."""
-        return self._with_table(name, table, schema, fresh_for)
+        return self._with_table(name, table, row, fresh_for)
 
     def _with_table(
         self, name: str, table: Table, row: type | None, fresh_for: timedelta | None
@@ -267,7 +226,7 @@ class KeyedStream(Generic[K, T]):
             raise UsageError(
                 f"window takes Windows, such as Windows.tumbling(...), not {windows!r}"
             )
-        return WindowedStream(self, _WindowSpec(windows._layout))
+        return WindowedStream(self, WindowSpec(windows._layout))
 
     def connect(self, name: str, right: KeyedStream[K, R]) -> KeyedStream[K, Left[T] | Right[R]]:
         """Merges two keyed streams, so that the next step sees both with one state per key."""
@@ -367,55 +326,3 @@ class KeyedStream(Generic[K, T]):
             return run.builder.call_outside(by, name, policy, start, with_failures)
 
         return self._step(name, add, _types.returned_by(function))
-
-
-@dataclass(frozen=True)
-class _WindowSpec:
-    layout: object
-    early_every: timedelta | None = None
-    lateness: tuple[timedelta, object] | None = None
-
-
-class WindowedStream(Generic[K, T, W]):
-    """A keyed stream in windows. Each gives a `Window` when the watermark reaches its end.
-
-    After `early_every` or `allow_lateness`, each gives any number of `Revision`s.
-    """
-
-    def __init__(self, keyed: KeyedStream[K, T], spec: _WindowSpec):
-        self._keyed, self._spec = keyed, spec
-
-    def early_every(self, period: timedelta) -> WindowedStream[K, T, Revision[K, Any]]:
-        """Also reports an open window that has changed, within `period` on the wall clock."""
-        return WindowedStream(self._keyed, replace(self._spec, early_every=period))
-
-    def allow_lateness(
-        self, lateness: timedelta, time: Callable[[T], datetime] | str
-    ) -> WindowedStream[K, T, Revision[K, Any]]:
-        """Corrects closed windows for events up to this late. The `Watermark` must `keep_late`."""
-        return WindowedStream(self._keyed, replace(self._spec, lateness=(lateness, time)))
-
-    def aggregate(self, name: str, aggregate: _folds.Fold) -> Stream[W]:
-        """Folds each window's events as they come, and stores none of them."""
-        return self._step(name, aggregate, None)
-
-    def process(
-        self,
-        name: str,
-        function: Callable[[Window[K, Any], Iterator[T]], object],
-        *,
-        aggregate: _folds.Fold = (),
-    ) -> Stream[W]:
-        """Calls `function` with each window and its events in time order, for the window's value.
-
-        The window that it is given has the result of `aggregate`.
-        """
-        return self._step(name, aggregate, function)
-
-    def _step(self, name: str, fold: _folds.Fold, function: object) -> Stream[W]:
-        spec, outline = self._spec, _folds.outline(fold)
-        kind: Any = Window if spec.early_every is None and spec.lateness is None else Revision
-        keyed = self._keyed.state_depends_on(_folds.setting(fold))
-        return keyed._step(
-            name, lambda run, by: run.builder.window(by, name, spec, outline, function), kind
-        )

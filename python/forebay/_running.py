@@ -1,8 +1,7 @@
-"""A run: its handle, its signals and notices, and its closing account."""
+"""A run: its handle, its signals and its notices."""
 
 import contextlib
 import functools
-import json
 import logging
 import os
 import signal
@@ -10,14 +9,11 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
-from pathlib import Path
-from typing import Any, Literal
 
 from . import _native, _processes
-from ._errors import UsageError, with_causes
+from ._errors import with_causes
 from ._plan import Plan, Run
+from ._summary import Summary
 
 
 class Control:
@@ -38,60 +34,6 @@ class Control:
     def waiting_for(self) -> str | None:
         """What keeps event time from moving on, in a sentence."""
         return self._native.waiting_for()
-
-
-@dataclass(frozen=True)
-class Counts:
-    """What became of a step's input, over all runs of its state.
-
-    For a source, `read == published + filtered + late + rejected`.
-    """
-
-    read: int
-    published: int
-    filtered: int
-    late: int
-    rejected: int
-    written: int
-    timers_cut_off: int
-    needed_delay: timedelta | None
-
-
-class Summary:
-    """The account of a job as of a run's last commit. It prints as a few lines for people."""
-
-    def __init__(self, native: _native.Summary):
-        self._native = native
-        self.outcome: Literal["finished", "paused", "already_finished"] = native.outcome()
-        aside = native.aside()
-        self.aside = aside if aside is None or aside.startswith("s3://") else Path(aside)
-        """The folder or URL that holds `late/` and `rejected/`, if anything was set aside."""
-
-    def __repr__(self) -> str:
-        return self._native.text()
-
-    def counts(self, step: str) -> Counts:
-        counts = self._native.counts(step)
-        if counts is None:
-            raise KeyError(step)
-        return Counts(*counts)
-
-    def late(self) -> Iterator[dict[str, Any]]:
-        """The records that were set aside as late, each with its place."""
-        return self._set_aside("late")
-
-    def rejected(self) -> Iterator[dict[str, Any]]:
-        """The records that were set aside as bad, each with its place and cause."""
-        return self._set_aside("rejected")
-
-    def _set_aside(self, folder: str) -> Iterator[dict[str, Any]]:
-        if isinstance(self.aside, str):
-            raise UsageError(
-                f"the {folder} records are on S3. Read {self.aside}/{folder} with a job of its own"
-            )
-        for part in sorted((self.aside / folder).glob("part-*.jsonl")) if self.aside else ():
-            with part.open("rb") as lines:
-                yield from map(json.loads, lines)
 
 
 @contextlib.contextmanager

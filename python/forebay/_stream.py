@@ -12,8 +12,8 @@ from . import _hooks, _keyed, _messages, _types
 from ._errors import UsageError
 from ._handlers import BroadcastHandler, Handler, Output, Transform, WorkerHandler
 from ._memory import MemorySink
-from ._own import Sink, SinkAdapter
 from ._plan import Add, Port, Run
+from ._sinks import Sink, SinkAdapter
 
 if TYPE_CHECKING:
     from ._connectors import FileSink, HttpSink, StandardOutput, Stdout

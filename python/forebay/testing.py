@@ -14,8 +14,8 @@ from ._handlers import Handler
 from ._job import Job
 from ._keyed import KeyedStream
 from ._plan import Run
-from ._running import Counts
 from ._settings import AllButState
+from ._summary import Counts
 
 __all__ = ["Emitted", "HandlerRig", "Rig"]
 

@@ -140,7 +140,7 @@ impl Job {
         sink: S,
     ) {
         let sink = Arc::new(std::sync::Mutex::new(sink));
-        let outlet = crate::connectors::sink::outlet(sink.clone());
+        let outlet = crate::connectors::outlet::outlet(sink.clone());
         self.graph.borrow_mut().outlets.push((name.into(), outlet));
         self.add_node(name, inputs, move |opening| {
             let mut context = SinkContext::new(&opening.step);

@@ -3,3 +3,4 @@
 pub(crate) mod flags;
 pub(crate) mod program;
 mod progress;
+mod values;

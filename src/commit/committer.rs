@@ -11,7 +11,8 @@ use super::history::History;
 use super::manifest::Manifest;
 use super::point;
 use super::share::{Cut, Share};
-use crate::connectors::sink::{Outlet, SinkContext};
+use crate::connectors::outlet::Outlet;
+use crate::connectors::sink::SinkContext;
 use crate::runtime::shared::{Shared, lock};
 use crate::{Error, Guarantee, Result};
 

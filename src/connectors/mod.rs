@@ -12,6 +12,7 @@ pub mod kafka;
 #[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
 pub(crate) mod marker;
 pub(crate) mod memory;
+pub(crate) mod outlet;
 mod output_files;
 mod output_folder;
 mod refusal;

@@ -1,18 +1,17 @@
 //! Users' own sinks: writers gather an epoch's output, and the sink publishes it after the commit.
 
-use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use forebay_value::Shape;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::commit::manifest::{Branch, PartRecord};
+use crate::commit::manifest::Branch;
 use crate::runtime::edge::Edge;
-use crate::runtime::shared::{Shared, lock};
+use crate::runtime::shared::Shared;
 use crate::runtime::step::{Step, place_of};
 use crate::steps::route::Homecoming;
-use crate::{Data, Error, ErrorKind, ExistingOutput, Id, Job, Result};
+use crate::{Data, ExistingOutput, Id, Job, Result};
 
 /// Work that must be done before a part may be committed, such as syncing its file.
 pub type SyncTask = Box<dyn FnOnce() -> Result<()> + Send>;
@@ -22,7 +21,7 @@ pub type SyncTask = Box<dyn FnOnce() -> Result<()> + Send>;
 /// Each worker's [`SinkWriter`] seals its output into parts, which are stored in the commit. The
 /// sink then publishes them. After a crash, the last commit's parts are published again, so a sink
 /// is exactly once if it publishes each [`PartId`] of a generation only once. A method that returns
-/// [`Error::passing`] is called again, with backoff.
+/// [`Error::passing`](crate::Error::passing) is called again, with backoff.
 #[allow(unused_variables)]
 pub trait Sink<T>: Send + 'static {
     /// What gathers one worker's output. [`Buffer`] suits most sinks.
@@ -69,7 +68,8 @@ pub trait SinkWriter<T>: 'static {
     /// Sealed output, or a reference to it.
     type Part: Serialize + DeserializeOwned;
 
-    /// Takes an event. [`Error::refused`] follows `--on-error`; any other error stops the job.
+    /// Takes an event. [`Error::refused`](crate::Error::refused) follows `--on-error`; any other
+    /// error stops the job.
     fn write(&mut self, event: &T, id: Id) -> Result<()>;
 
     /// Ends the present part, if it has any events.
@@ -215,65 +215,5 @@ impl<T: Data, S: Sink<T>> Writable<T> for S {
             });
         }
         job.add_sink(name, vec![node], (edge, shape), self);
-    }
-}
-
-/// A sink as the committer sees it, with its parts as stored.
-pub(crate) trait Outlet: Send {
-    fn guarantee(&self) -> Guarantee;
-    fn check(&mut self, context: &SinkContext) -> Result<()>;
-    fn open(&mut self, context: &SinkContext) -> Result<()>;
-    /// Publishes all its parts of one commit. Unlike the others, it does its own retrying.
-    fn publish(&mut self, context: &SinkContext, parts: &[PartRecord]) -> Result<()>;
-    fn discard_uncommitted(&mut self) -> Result<()>;
-}
-
-struct SinkOutlet<S, T>(Arc<Mutex<S>>, PhantomData<fn(T)>);
-
-pub(crate) fn outlet<T: 'static, S: Sink<T>>(sink: Arc<Mutex<S>>) -> Box<dyn Outlet> {
-    Box::new(SinkOutlet(sink, PhantomData))
-}
-
-pub(crate) fn decode_part<P: DeserializeOwned>(epoch: u64, bytes: &[u8]) -> Result<P> {
-    forebay_value::decode(bytes).map_err(|error| {
-        Error::state(format_args!(
-            "the output of commit {epoch} was prepared for another kind of sink ({error}). \
-             Run once with the sink as it was, and let the job pause"
-        ))
-    })
-}
-
-fn of_output(error: Error) -> Error {
-    if error.kind() == ErrorKind::Other { Error::output(error) } else { error }
-}
-
-impl<T, S: Sink<T>> Outlet for SinkOutlet<S, T> {
-    fn guarantee(&self) -> Guarantee {
-        lock(&self.0).guarantee()
-    }
-
-    fn check(&mut self, context: &SinkContext) -> Result<()> {
-        lock(&self.0).check(context).map_err(of_output)
-    }
-
-    fn open(&mut self, context: &SinkContext) -> Result<()> {
-        lock(&self.0).open(context).map_err(of_output)
-    }
-
-    fn publish(&mut self, context: &SinkContext, parts: &[PartRecord]) -> Result<()> {
-        let (shared, place) = (&context.shared, context.place());
-        let _shown = shared.settings.control.board().map(|board| board.publishing(context.step));
-        for part in parts {
-            let bytes = part.blob.read(&shared.objects)?;
-            let id = PartId { epoch: part.epoch, number: part.number };
-            shared.patiently(&place, || {
-                lock(&self.0).publish(id, decode_part(id.epoch, &bytes)?).map_err(of_output)
-            })?;
-        }
-        shared.patiently(&place, || lock(&self.0).flush().map_err(of_output))
-    }
-
-    fn discard_uncommitted(&mut self) -> Result<()> {
-        lock(&self.0).discard_uncommitted().map_err(of_output)
     }
 }

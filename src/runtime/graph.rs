@@ -10,7 +10,7 @@ use super::opening::Opening;
 use super::round::Node;
 use crate::commit::catalog::StepDeclaration;
 use crate::commit::upgrade::Upgrades;
-use crate::connectors::sink::Outlet;
+use crate::connectors::outlet::Outlet;
 use crate::{Error, Result};
 
 pub(crate) type OpenNode = Box<dyn FnOnce(&Opening<'_>) -> Result<Box<dyn Node>>>;

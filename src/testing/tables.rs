@@ -11,7 +11,7 @@ use super::Rig;
 use super::rig::unknown;
 use super::script::encoded;
 use crate::commit::manifest::PartRecord;
-use crate::connectors::sink::Outlet;
+use crate::connectors::outlet::Outlet;
 use crate::connectors::sql::part::Lot;
 use crate::connectors::sql::plan::{Plan, Request};
 use crate::runtime::shared::lock;

@@ -13,7 +13,7 @@ use std::io::Write;
 
 use forebay::host::exit_status;
 
-use crate::commands::table::plain;
+use crate::commands::printing::plain;
 
 /// Runs a command line, whose first word is the program's name, and gives the exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::plan::Plan;
 use crate::commit::draft::Draft;
 use crate::commit::manifest::{PartRecord, Progress, Written};
-use crate::connectors::sink::decode_part;
+use crate::connectors::outlet::decode_part;
 use crate::runtime::shared::lock;
 use crate::runtime::step::Step;
 use crate::{Error, Result, SinkContext, Value};

@@ -10,7 +10,7 @@ use super::part::Lot;
 use super::plan::Request;
 use super::session::Session;
 use crate::commit::manifest::PartRecord;
-use crate::connectors::sink::Outlet;
+use crate::connectors::outlet::Outlet;
 use crate::runtime::shared::lock;
 use crate::{Error, Guarantee, PartId, Result, SinkContext};
 

@@ -4,7 +4,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use forebay::Result;
 
-use super::table::print;
+use super::printing::print;
 
 pub fn command() -> Command {
     Command::new("completions").about("Print a script that completes commands in a shell").arg(

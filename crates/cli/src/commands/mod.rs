@@ -1,11 +1,12 @@
 //! The program's commands, and the arguments that they share.
 
 mod completions;
+pub mod printing;
 mod rejected;
 mod savepoints;
 mod state;
 mod status;
-pub mod table;
+mod table;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -40,7 +41,7 @@ pub fn program() -> Command {
 pub fn run(name: &str, matches: &ArgMatches) -> Result<()> {
     let entry = COMMANDS.iter().find(|(command, _)| command().get_name() == name);
     match entry.map_or(Ok(()), |(_, run)| run(matches)) {
-        Err(error) if table::is_closed_pipe(&error) => Ok(()),
+        Err(error) if printing::is_closed_pipe(&error) => Ok(()),
         outcome => outcome,
     }
 }

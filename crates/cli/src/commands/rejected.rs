@@ -10,7 +10,8 @@ use forebay::Result;
 use forebay::host::{Fate, Rejection, for_each_rejection, shortened};
 use serde_json::json;
 
-use super::table::{Lines, Table, grouped, plain, print, print_json};
+use super::printing::{Lines, grouped, plain, print, print_json};
+use super::table::Table;
 use super::{json_flag, state_argument, state_of, wants_json};
 
 /// Causes beyond so many are counted together.

@@ -5,8 +5,9 @@ use forebay::Result;
 use forebay::host::stored::{delete_savepoint, list_savepoints, make_savepoint, restore_savepoint};
 use serde_json::json;
 
+use super::printing::{plain, print, print_json};
 use super::state::{required, way_back};
-use super::table::{Table, plain, print, print_json};
+use super::table::Table;
 use super::{json_flag, state_argument, state_of, wants_json};
 
 pub fn command() -> Command {

@@ -7,7 +7,8 @@ use forebay::host::{
 };
 use forebay::{Result, Time};
 
-use super::table::{Table, grouped, plain, print, print_json};
+use super::printing::{grouped, plain, print, print_json};
+use super::table::Table;
 use super::{json_flag, state_argument, state_of, wants_json};
 
 /// Of each source.

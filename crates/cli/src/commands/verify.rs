@@ -5,8 +5,9 @@ use forebay::host::error_of;
 use forebay::host::stored::verify;
 use forebay::{ErrorKind, Result};
 
+use super::printing::{grouped, plain, print, print_json};
 use super::state::size;
-use super::table::{Table, grouped, plain, print, print_json};
+use super::table::Table;
 use super::{json_flag, state_argument, state_of, wants_json};
 
 pub fn command() -> Command {

@@ -1,4 +1,4 @@
-//! Users' own sources and sinks, behind the adapters of `forebay._own`.
+//! Users' own sources and sinks, behind the adapters of `forebay._sources` and `_sinks`.
 
 use std::sync::Arc;
 

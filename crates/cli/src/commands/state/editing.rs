@@ -7,7 +7,7 @@ use forebay::Result;
 use forebay::host::stored::{self, Edited, ImportOptions};
 
 use super::{key_argument, required, step_argument, text_of};
-use crate::commands::table::{grouped, plain, print, print_json};
+use crate::commands::printing::{grouped, plain, print, print_json};
 use crate::commands::{json_flag, state_argument, state_of, wants_json};
 
 pub fn commands() -> [Command; 3] {

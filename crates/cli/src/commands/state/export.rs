@@ -9,8 +9,8 @@ use forebay::host::stored::{export_json, export_parquet};
 use forebay::{Error, Result, StoredState};
 
 use super::{at_flag, open, text_of};
+use crate::commands::printing::Lines;
 use crate::commands::state_argument;
-use crate::commands::table::Lines;
 
 pub fn command() -> Command {
     let to = Arg::new("to")

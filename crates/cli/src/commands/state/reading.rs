@@ -7,7 +7,8 @@ use forebay::{Error, ErrorKind, Result};
 use serde_json::json;
 
 use super::{at_flag, key_argument, open, required, size, step_argument, text_of};
-use crate::commands::table::{Lines, Table, grouped, print, print_json};
+use crate::commands::printing::{Lines, grouped, print, print_json};
+use crate::commands::table::Table;
 use crate::commands::{json_flag, state_argument, wants_json};
 
 /// The keys in a table, unless `--limit` says otherwise.
