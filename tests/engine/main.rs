@@ -19,7 +19,6 @@ mod state;
 mod state_model;
 mod status;
 mod steps;
-mod stored_format;
 mod stored_state;
 mod time_order;
 mod timers;

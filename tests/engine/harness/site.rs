@@ -14,7 +14,11 @@ pub struct Site(tempfile::TempDir);
 
 impl Site {
     pub fn new() -> Self {
-        let site = Self(tempfile::tempdir().unwrap());
+        Self::within(tempfile::tempdir().unwrap())
+    }
+
+    pub fn within(folder: tempfile::TempDir) -> Self {
+        let site = Self(folder);
         fs::create_dir(site.path("in")).unwrap();
         site
     }
