@@ -1,7 +1,9 @@
 //! What steps keep beside keyed state: worker lists, broadcast maps, loops and outside calls.
 
+use forebay::operator_state::{
+    BroadcastHandler, BroadcastState, Rescale, WorkerHandler, WorkerList,
+};
 use forebay::outside::Policy;
-use forebay::sharing::{BroadcastHandler, BroadcastState, Rescale, WorkerHandler, WorkerList};
 use forebay::{Control, Job, Output, Result, run};
 
 use crate::fixture::{assert_full, copies};
