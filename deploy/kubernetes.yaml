@@ -1,4 +1,4 @@
-# The job `totals` on three machines. docs/production.md says what to change, and why it is so.
+# The job `totals` on three machines. docs/machines.md says what to change, and why it is so.
 apiVersion: v1
 kind: ConfigMap
 metadata:

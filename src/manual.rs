@@ -15,11 +15,9 @@ struct State;
 #[doc = include_str!("../docs/time.md")]
 struct Time;
 
+#[cfg(feature = "http")]
 #[doc = include_str!("../docs/connectors.md")]
 struct Connectors;
-
-#[doc = include_str!("../docs/running.md")]
-struct Running;
 
 #[doc = include_str!("../docs/upgrades.md")]
 struct Upgrades;
@@ -39,17 +37,11 @@ struct Joins;
 #[doc = include_str!("../docs/aggregates.md")]
 struct Aggregates;
 
-#[doc = include_str!("../docs/operator-state.md")]
-struct OperatorState;
-
 #[doc = include_str!("../docs/sketches.md")]
 struct Sketches;
 
 #[doc = include_str!("../docs/outside-calls.md")]
 struct OutsideCalls;
-
-#[doc = include_str!("../docs/backfill.md")]
-struct Backfill;
 
 #[cfg(feature = "kafka")]
 #[doc = include_str!("../docs/kafka.md")]
@@ -58,11 +50,3 @@ struct Kafka;
 #[cfg(feature = "sqlite")]
 #[doc = include_str!("../docs/databases.md")]
 struct Databases;
-
-#[cfg(feature = "sqlite")]
-#[doc = include_str!("../docs/external-state.md")]
-struct ExternalState;
-
-#[cfg(feature = "http")]
-#[doc = include_str!("../docs/http.md")]
-struct Http;

@@ -57,7 +57,7 @@ class StandardOutput:
 
 @dataclass(frozen=True)
 class Backfill:
-    """Reads `history` to its end, and then `live`. See `docs/backfill.md`.
+    """Reads `history` to its end, and then `live`. See `docs/connectors.md`.
 
     With `until`, the events before that time come from the history, and the rest from `live`.
     Without, both are read whole, and the watermark waits for `live` beyond `watermark_up_to`.
@@ -94,7 +94,7 @@ class Stdout:
 class HttpSink:
     """Posts each committed result as JSON, at least once, with an idempotency key.
 
-    See `docs/http.md`.
+    See `docs/connectors.md`.
     """
 
     _kind: ClassVar[str] = "http"

@@ -31,7 +31,7 @@ pub enum Fate {
     Finishing,
 }
 
-/// A row of the rejected folder. `docs/running.md` describes the fields.
+/// A row of the rejected folder. `docs/bad-input.md` describes the fields.
 #[derive(Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Rejection {

@@ -38,7 +38,7 @@ func buildAndRun(m *testing.M) (status int, err error) {
 		return 1, err
 	}
 	defer os.RemoveAll(built)
-	build := exec.Command("go", "build", "-o", built, "./examples/...", "./internal/e2e/jobs", "./internal/e2e/stored", "./internal/manual/balances")
+	build := exec.Command("go", "build", "-o", built, "./examples/...", "./internal/e2e/jobs", "./internal/e2e/stored", "./internal/e2e/balances")
 	build.Dir, build.Stderr = module, os.Stderr
 	if err := build.Run(); err != nil {
 		return 1, err

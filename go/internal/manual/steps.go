@@ -1,4 +1,4 @@
-// Package manual holds the code of docs/go.md, so that the tests compile and run it.
+// Package manual holds the steps that docs/go.md shows, and one more for the end-to-end tests.
 package manual
 
 import (

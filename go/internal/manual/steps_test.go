@@ -13,20 +13,22 @@ import (
 
 func TestTheManualShowsThisCode(t *testing.T) {
 	var code string
-	for _, name := range []string{"steps.go", "balances/main.go", "balances/main_test.go"} {
+	for _, name := range []string{"steps.go", "spending/main.go", "spending/main_test.go"} {
 		file, err := os.ReadFile(name)
 		assert.NoError(t, err)
 		code += string(file)
 	}
-	page, err := os.ReadFile("../../../docs/go.md")
-	assert.NoError(t, err)
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	if len(blocks) == 0 {
-		t.Error("the page has no code")
-	}
-	for _, block := range blocks {
-		if !strings.Contains(code, block[1]) {
-			t.Errorf("this is in the page, but not in the code:\n%s", block[1])
+	for _, name := range []string{"tutorial.md", "go.md"} {
+		page, err := os.ReadFile("../../../docs/" + name)
+		assert.NoError(t, err)
+		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+		if len(blocks) == 0 {
+			t.Errorf("%s has no code", name)
+		}
+		for _, block := range blocks {
+			if !strings.Contains(code, block[1]) {
+				t.Errorf("this is in %s, but not in the code:\n%s", name, block[1])
+			}
 		}
 	}
 }

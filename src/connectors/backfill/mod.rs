@@ -13,7 +13,7 @@ pub(crate) const HISTORY: u32 = 1 << 31;
 
 /// Reads one source to its end, and then another, with no gap, no overlap and no early firing.
 ///
-/// Once the job has switched, the history is never opened again. See `docs/backfill.md`.
+/// Once the job has switched, the history is never opened again. See `docs/connectors.md`.
 #[must_use]
 pub struct Backfill<T> {
     history: BoxedFeed<T>,

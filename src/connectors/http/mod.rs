@@ -21,7 +21,7 @@ const MOST_AT_ONCE: usize = 256;
 /// Posts each result as JSON once it is committed, at least once, with an idempotency key.
 ///
 /// A result has the same key however often it is sent, and no other result has that key. See
-/// `docs/http.md`.
+/// `docs/connectors.md`.
 #[must_use]
 pub struct HttpSink {
     stated: Stated,

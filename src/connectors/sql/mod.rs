@@ -1,6 +1,6 @@
 //! Tables in SQLite and PostgreSQL: as sinks, as a step's external state, and for lookups.
 //!
-//! Start at [`Database`]. See `docs/databases.md` and `docs/external-state.md`.
+//! Start at [`Database`]. See `docs/databases.md`.
 
 mod address;
 mod binding;

@@ -1,4 +1,4 @@
-// Balances is the first job of docs/go.md.
+// Balances keeps each account's balance. It is a job with no event time.
 package main
 
 import (
