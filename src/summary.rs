@@ -1,5 +1,6 @@
 //! The closing account of a run: what became of every record.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +13,7 @@ use serde_json::json;
 use crate::api::job::{LATE, REJECTED, aside_folder};
 use crate::commit::catalog::StepKind;
 use crate::commit::manifest::Manifest;
-use crate::runtime::shared::Shared;
+use crate::runtime::shared::{Shared, lock};
 
 /// One step's counts, as they are stored.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -78,12 +79,22 @@ pub struct Counts {
     pub needed_delay: Option<Duration>,
 }
 
+/// What a summary says of steps, and only the job's description tells.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Roles {
+    /// What these reject counts under their source too.
+    pub source_functions: BTreeSet<String>,
+    /// By sink, its folder under `--output`.
+    pub folders: BTreeMap<String, PathBuf>,
+}
+
 /// The account of a job as of a run's last commit. It displays as a few lines for people.
 #[derive(Clone, Debug)]
 pub struct Summary {
     outcome: Outcome,
     steps: Vec<(String, Counts, bool)>,
     aside: Option<PathBuf>,
+    roles: Roles,
 }
 
 impl Summary {
@@ -102,7 +113,7 @@ impl Summary {
         let refused = shared.settings.control.refused_rows().load(Relaxed);
         let any_aside = refused || aside.iter().any(|(_, counts, _)| counts.written > 0);
         let aside = any_aside.then(|| aside_folder(shared));
-        Self { outcome, steps, aside }
+        Self { outcome, steps, aside, roles: lock(&shared.roles).clone() }
     }
 
     /// How the run ended.
@@ -174,9 +185,17 @@ impl fmt::Display for Summary {
                 )?;
                 continue;
             }
+            let written = match self.roles.folders.get(name) {
+                Some(folder) => format!("written to {}", folder.display()),
+                None => "written".into(),
+            };
+            let is_in_source = self.roles.source_functions.contains(name);
             let remarks = [
-                (counts.written, "written"),
-                (counts.rejected, "rejected"),
+                (counts.written, written.as_str()),
+                (
+                    counts.rejected,
+                    if is_in_source { "rejected, which its source counts too" } else { "rejected" },
+                ),
                 (counts.late, "emitted late"),
                 (counts.timers_cut_off, "repeating timers cut off"),
             ];

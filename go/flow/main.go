@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -26,7 +28,7 @@ func Main(about string, describe func(*Pipeline) error) {
 	// This exits with status 2 on a bad flag.
 	flag.CommandLine.Parse(line.own)
 	if flag.NArg() > 0 {
-		exit(2, fmt.Errorf("unexpected argument %q. See --help", flag.Arg(0)))
+		exit(2, fmt.Errorf("unexpected argument %q. To read it, pass it as --input", flag.Arg(0)))
 	}
 	var pipeline Pipeline
 	if err := describe(&pipeline); err != nil {
@@ -73,15 +75,22 @@ func findWorker() (string, error) {
 }
 
 func printHelp(about string) error {
-	fmt.Printf("%s\n\n", about)
+	fmt.Printf("%s\n\nUsage: %s [OPTIONS]\n", about, filepath.Base(os.Args[0]))
 	flag.CommandLine.SetOutput(os.Stdout)
 	flag.PrintDefaults()
-	fmt.Print("\nAll other flags go to the worker.\n\n")
 	worker, err := findWorker()
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(worker, []string{"forebay", "run", "--help"}, os.Environ())
+	help, err := exec.Command(worker, "run", "--help").Output()
+	if err != nil {
+		return fmt.Errorf("asking %s for the standard flags: %w", worker, err)
+	}
+	// The worker's own arguments end with its first list of options, and are not the job's.
+	_, options, _ := strings.Cut(string(help), "\nOptions:\n")
+	_, standard, _ := strings.Cut(options, "\n\n")
+	fmt.Print("\n", standard)
+	return nil
 }
 
 // becomeWorker returns only if it fails.

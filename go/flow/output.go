@@ -107,6 +107,8 @@ func (out OutputCollector) changeTimer(timer TimerRequest, cancel bool) (err err
 		return fatalf("a source has no timers. Set them in a transform after it")
 	case out.shared:
 		return fatalf("a timer belongs to one key. In a batch function, use WithParent")
+	case len(streams) == 0:
+		return fatalf("the computation sets a timer, but declares none. Add Timers or ClockTimers to it")
 	case !slices.ContainsFunc(streams, func(s graph.Timers) bool { return s.ID == change.Stream }):
 		declared := namesOf(streams, func(s graph.Timers) string { return s.ID })
 		return fatalf("unknown timer stream %q: the computation declares %q", change.Stream, declared)

@@ -161,3 +161,20 @@ func TestTimersAreReplacedMergedAndCancelled(t *testing.T) {
 	assert.Equal(t, f.Timers(f.key("a")), []flow.TimerRequest{timer("events", "moved", 1), timer("clock", "moved", 2), timer("events", "", 3)})
 	assert.Equal(t, f.Timers(f.key("b")), nil)
 }
+
+func TestForgottenDeclarationsAreNamed(t *testing.T) {
+	words := flow.Stream{ID: "words", Schema: flow.NewSchema(flow.Column{Name: "word", Type: flow.TypeText})}
+	for want, use := range map[string]flow.RowFunc{
+		"Add Timers": func(_ context.Context, _ flow.Runtime, _ flow.ExtendedMessage, out flow.OutputCollector) error {
+			out.AddTimer(flow.TimerRequest{TriggerTime: at(1)})
+			return nil
+		},
+		"KeyBy": func(_ context.Context, _ flow.Runtime, msg flow.ExtendedMessage, _ flow.OutputCollector) error {
+			_, err := msg.Key.Get("word")
+			return err
+		},
+	} {
+		h := flowtest.New(t, flow.NewRowComputation("bare", use).From(words))
+		assert.Fails(t, h.ProcessError(h.Message("words", flowtest.Row{"word": "a"})), want)
+	}
+}

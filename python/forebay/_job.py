@@ -38,6 +38,7 @@ class Job:
     def __init__(self) -> None:
         self._plan = Plan()
         self._source_types: dict[str, Any] = {}
+        self._reads_input = False
 
     def input(self, *, live: bool = False) -> StandardInput:
         """What the `input` setting names: a file, a folder, a URL, or `-` for standard input."""
@@ -62,6 +63,7 @@ class Job:
                 f"step {name!r}: a {type(source).__name__} is no source. "
                 "Use Files for a path, from_list for values, and from_arrow for a table"
             )
+        self._reads_input |= isinstance(source, StandardInput)
         if isinstance(source, KafkaSource) and source.messages:
             return self._source(name, lambda: source, schema, lambda: Message, rebuilds=False)
         return self._source(name, lambda: source, schema, lambda: schema)
@@ -160,6 +162,11 @@ class Job:
         Notices go to the logger `forebay`. A failure raises an `Error`.
         """
         parsed = _settings.parse(settings)
+        if self._reads_input and settings.get("input") is None:
+            raise UsageError(
+                "there is nothing to read. Pass input= to run, or call main in its place, "
+                "which reads --input from the command line"
+            )
         return _running.run(
             self._plan, parsed, parsed.workers or 1, control or _running.Control(), as_program=False
         )

@@ -62,6 +62,14 @@ class Stream(Generic[T]):
     def __init__(self, job: Job, port: Port, kind: Callable[[], Any]):
         self.job, self._port, self._kind = job, port, kind
 
+    # A type checker must go on finding such a mistake itself.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if not name.startswith("_") and hasattr(_keyed.KeyedStream, name):
+                raise AttributeError(f"{name} needs a key. Call key_by on the stream first")
+            return object.__getattribute__(self, name)
+
     @property
     def schema(self) -> dict[str, Any] | None:
         """The events' fields and their types, as far as sources and annotations tell.
@@ -200,6 +208,10 @@ class Stream(Generic[T]):
     def _timed(
         self, time: object, watermark: timedelta | Watermark, *, with_late: bool
     ) -> Stream[T]:
+        if not isinstance(watermark, timedelta | Watermark):
+            raise UsageError(
+                f"event_time takes a timedelta or a Watermark as its delay, and not {watermark!r}"
+            )
         rule = watermark if isinstance(watermark, Watermark) else Watermark(watermark)
         return self._step(
             None, lambda run, it: run.builder.event_time(it, time, rule, with_late), self._kind

@@ -132,10 +132,23 @@ def test_a_program_prints_the_traceback_and_has_a_status(tmp_path, workers):
     assert 'job.py", line 4' in said
     assert 'step "invert"' in said.splitlines()[-1]
     assert "--nonsense" in run([*command, "--nonsense"], status=2).stderr
+    assert "pass --input a.csv" in run([*command, "a.csv"], status=2).stderr
     assert "--commit-every" in run([*command, "--help"]).stdout
 
 
 def test_an_async_test_is_refused(job):
     job.from_list("n", [1]).filter("test", lambda n: awaiting(n, None, None)).collect("out")
     with pytest.raises(UsageError, match="async"):
+        job.run()
+
+
+def test_a_newcomers_slips_name_the_way_out(job):
+    events = job.read("events", job.input())
+    with pytest.raises(UsageError, match="timedelta or a Watermark as its delay, and not 60"):
+        events.event_time("time", 60)
+    with pytest.raises(AttributeError, match="window needs a key"):
+        _ = events.window
+    with pytest.raises(AttributeError, match="no attribute 'typo'"):
+        _ = events.typo
+    with pytest.raises(UsageError, match="Pass input= to run, or call main"):
         job.run()

@@ -74,6 +74,20 @@ impl<'a, K, O> Context<'a, K, O> {
         self.key.get_or_init(|| decode().or_abandon())
     }
 
+    // Through `DerefMut`, an argument could not read the context, as `ctx.emit(ctx.time())` does.
+
+    /// As [`Output::emit`].
+    #[inline]
+    pub fn emit(&mut self, value: O) {
+        self.out.emit(value);
+    }
+
+    /// As [`Output::emit_at`].
+    #[inline]
+    pub fn emit_at(&mut self, time: Time, value: O) {
+        self.out.emit_at(time, value);
+    }
+
     /// The time that the step has reached: no on-time event before it is still to come.
     pub fn watermark(&self) -> Time {
         self.scene.watermark

@@ -17,7 +17,7 @@ use crate::rejected::inlets::Inlets;
 use crate::runtime::aside::Aside;
 use crate::runtime::edge::Edge;
 use crate::runtime::graph::Graph;
-use crate::runtime::shared::Shared;
+use crate::runtime::shared::{Shared, lock};
 use crate::steps::read::{ReadNode, SourceLink};
 use crate::steps::waiters::Waiters;
 use crate::steps::write::WriteNode;
@@ -145,7 +145,7 @@ impl Job {
         self.add_node(name, inputs, move |opening| {
             let mut context = SinkContext::new(&opening.step);
             context.shape = shape;
-            let writer = crate::runtime::shared::lock(&sink).writer(&context)?;
+            let writer = lock(&sink).writer(&context)?;
             Ok(WriteNode::new(opening.step.clone(), writer, input))
         });
     }
@@ -164,8 +164,13 @@ impl Job {
             tie_up();
         }
         for (node, source) in job.sources.take() {
-            source.waiters.replace(Waiters::after(node, &job.graph.borrow()));
+            let graph = job.graph.borrow();
+            source.waiters.replace(Waiters::after(node, &graph));
+            let functions = graph.source_functions(node).map(String::from);
+            lock(&shared.roles).source_functions.extend(functions);
         }
+        let writes = !job.graph.borrow().outlets.is_empty();
+        job.graph.borrow_mut().writes = writes;
         job.graph.borrow_mut().put_loops_first();
         let aside = Aside { late: Edge::new(), rejected: Edge::new(), inlets: job.inlets.clone() };
         // These come last, so that they take what any step set aside in the same round.

@@ -1,7 +1,7 @@
 //! How a job is run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forebay_files::ReadOptions;
@@ -313,6 +313,13 @@ impl Settings {
                 )));
             }
         }
+        if let Some(output) = self.output.as_deref().filter(|output| is_meant_as_file(output)) {
+            return Err(Error::usage(format_args!(
+                "--output {} is named as a file is, but it is a folder, which gets STEP/part-* in \
+                 the format of --output-format. Name it without the ending, or make the folder first",
+                output.display()
+            )));
+        }
         if self.state.is_none() && (self.savepoint.is_some() || self.restore.is_some()) {
             return Err(Error::usage("--savepoint and --restore need --state"));
         }
@@ -331,6 +338,13 @@ impl Settings {
             _ => Ok(()),
         }
     }
+}
+
+fn is_meant_as_file(output: &Path) -> bool {
+    let ending = output.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
+    let is_data =
+        ["csv", "tsv", "json", "jsonl", "parquet"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+    is_data && !forebay_store::is_s3(output) && !output.is_dir()
 }
 
 /// An `s3://` URL counts as a path: it names files, and holds no secret.

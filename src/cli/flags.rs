@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, ValueParser};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use super::values::{delimiter, duration, format, memory, share, size};
@@ -209,6 +210,18 @@ pub fn standard() -> impl Iterator<Item = Arg> {
         .chain(reading.map(under("Reading files")))
         .chain(backfill.map(under("Backfill")))
         .chain(posting.map(under("Posting to a URL")))
+}
+
+/// A job takes no bare argument, and one is most likely meant as its input.
+pub(crate) fn with_input_tip(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidArg)
+        && error.kind() == ErrorKind::UnknownArgument
+        && !word.starts_with('-')
+    {
+        let tip = format!("to read it, pass --input {word}");
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// What the standard flags among `matches` say.

@@ -93,7 +93,8 @@ impl Program {
             .args_override_self(true)
             .args(own)
             .args(standard)
-            .get_matches();
+            .try_get_matches()
+            .unwrap_or_else(|error| flags::with_input_tip(error).exit());
         let mut settings = Settings { sample: self.sample, ..flags::settings(&matches) };
         for flag in &self.flags {
             let (name, id) = (flag.get_id().to_string(), own_id(flag));

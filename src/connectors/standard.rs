@@ -7,6 +7,7 @@ use super::feed::{BoxedFeed, Readable};
 use super::sink::{Attachment, Writable};
 use super::url::scheme_of;
 use crate::api::settings::{is_plain_name, path_or_url};
+use crate::runtime::shared::lock;
 use crate::{Data, Error, FileSink, Files, Job, Result, Settings, Stdout};
 
 /// The source that `--input` names. See [`Job::input`].
@@ -135,6 +136,7 @@ impl<T: Data> Writable<T, OutputPlace> for OutputPlace {
 }
 
 fn write_files<T: Data>(folder: PathBuf, to: Attachment<'_, T>) -> Result<()> {
+    lock(&to.job.shared.roles).folders.insert(to.name.into(), folder.clone());
     let sink = match to.job.shared.settings.output_format.as_deref().unwrap_or("jsonl") {
         "jsonl" => FileSink::json_lines(folder),
         "csv" => FileSink::csv(folder),

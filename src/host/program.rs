@@ -23,7 +23,7 @@ fn command() -> Command {
 /// The settings that the standard flags give.
 pub fn parse_flags(flags: Vec<OsString>) -> Result<Settings> {
     let matches = command().try_get_matches_from(flags).map_err(|error| {
-        let text = error.to_string();
+        let text = flags::with_input_tip(error).to_string();
         let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:"));
         let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
         Error::usage(lines.join(" ").trim_start_matches("error: "))

@@ -42,6 +42,8 @@ pub(crate) struct Graph {
     pub loops: Vec<BTreeSet<usize>>,
     pub has_live_source: bool,
     pub has_backfill: bool,
+    /// Whether any step of the job's own has a sink, or external state.
+    pub writes: bool,
     /// The first mistake in the description. The chain goes on, so that calls need no `?`.
     pub mistake: Option<Error>,
 }
@@ -71,6 +73,14 @@ impl Graph {
             waits_for_watermark: false,
         });
         self.nodes.len() - 1
+    }
+
+    /// The steps between the two ends of a source. The nodes must still be as they were described.
+    pub fn source_functions(&self, source: usize) -> impl Iterator<Item = &str> {
+        let next = |node: &&PlannedNode| self.nodes.iter().find(|it| it.inputs == [node.number]);
+        let first = &self.nodes[source];
+        let chain = std::iter::successors(Some(first), next).skip(1);
+        chain.map(|node| node.step.as_str()).take_while(move |step| *step != first.step)
     }
 
     /// Moves whatever follows a loop behind all of that loop. Steps finish in this order, and a

@@ -150,6 +150,11 @@ pub(crate) fn work(
     let result = guard_plainly(|| {
         let (graph, aside) = Job::describe(shared, None, describe)?;
         likeness::confirm_job(&mut worker.mesh, shared, &graph)?;
+        if index == 0 && !graph.writes {
+            let notice =
+                "The job has no sink, so it changes only its state. For results, call write.";
+            shared.settings.control.notify(notice);
+        }
         worker.open(graph, &aside, false)?;
         worker.drive()
     });

@@ -20,6 +20,7 @@ use crate::commit::recovery::Start;
 use crate::state::key::groups_of;
 use crate::state::shards::Shards;
 use crate::status::presence;
+use crate::summary::Roles;
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// A panic under a lock fails the whole run, so what it left is never committed.
@@ -49,6 +50,7 @@ pub(crate) struct Shared {
     pub turns: Option<Arc<Turns>>,
     /// Partitions' names by source and number, for messages.
     pub partitions: Mutex<HashMap<(u32, u32), Arc<str>>>,
+    pub roles: Mutex<Roles>,
     by_step: Mutex<HashMap<u32, Arc<dyn Any + Send + Sync>>>,
     /// How many meetings a worker had been to when it failed.
     pub(super) met: AtomicU64,
@@ -137,6 +139,7 @@ impl Shared {
                 }
             },
             partitions: Mutex::default(),
+            roles: Mutex::default(),
             by_step: Mutex::default(),
             met: AtomicU64::new(0),
             failed: AtomicBool::new(false),

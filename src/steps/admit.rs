@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use forebay_value::{Time, format_duration};
 
+use super::doubts;
 use super::marks::{Note, Resting};
 use super::read::SourceLink;
 use crate::api::watermark::{Rule, Watermark};
@@ -199,6 +200,7 @@ impl<T: Data> Node for AdmitNode<T> {
         notes.sort_by_key(|(order, _)| *order);
 
         let mut marks = self.link.marks.borrow_mut();
+        let is_new = marks.largest_time.is_none();
         let mut own = batches.iter().zip(&mut stamps).peekable();
         for (order, note) in &notes {
             // A fed record is behind its partition's mark through no fault of its own.
@@ -208,6 +210,10 @@ impl<T: Data> Node for AdmitNode<T> {
                 stamped.start = marks.mark(batch.origin.partition);
             }
             marks.apply(*note, round.orders.now);
+        }
+        if let Some(largest) = marks.largest_time.filter(|_| is_new && self.step.worker == 0) {
+            let control = &self.step.shared.settings.control;
+            doubts::about_times(&self.link, largest).inspect(|doubt| control.notify(doubt));
         }
         let before = marks.watermark;
         // With no notes the source was not looked at, and may have a backlog that nobody has seen.

@@ -4,6 +4,7 @@ pub(crate) mod admit;
 pub(crate) mod branch;
 mod calls;
 mod dealing;
+mod doubts;
 pub(crate) mod feedback;
 pub(crate) mod held;
 pub(crate) mod holds;

@@ -9,6 +9,8 @@ struct Waiter {
     step: String,
     /// `None` if every event waits, as in time order.
     next_timer: Option<NextTimer>,
+    /// Any handler may set a timer, but this step is sure to go by event time.
+    by_time: bool,
 }
 
 #[derive(Default)]
@@ -25,10 +27,11 @@ impl Waiters {
             reached.insert(index);
             // An outside call has a next timer too, but that waits for a reply.
             let declared = graph.steps.iter().filter(|step| step.name == node.step);
+            let by_time = node.waits_for_watermark || declared.clone().any(|it| it.timer_driven);
             let has_timers = declared.flat_map(|step| &step.states).any(|it| it.name == WAKES);
             let next_timer = node.next_timer.clone().filter(|_| !node.waits_for_watermark);
             if node.waits_for_watermark || (has_timers && next_timer.is_some()) {
-                waiters.push(Waiter { step: node.step.clone(), next_timer });
+                waiters.push(Waiter { step: node.step.clone(), next_timer, by_time });
             }
         }
         Self(waiters)
@@ -36,6 +39,10 @@ impl Waiters {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn first_by_time(&self) -> Option<&str> {
+        self.0.iter().find(|waiter| waiter.by_time).map(|waiter| waiter.step.as_str())
     }
 
     /// Those that wait now, on this worker.

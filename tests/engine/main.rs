@@ -1,6 +1,7 @@
 //! The engine's behaviour, through the public API alone.
 #![cfg(test)]
 
+mod advice;
 mod bad_input;
 mod connectors;
 mod feeding;

@@ -14,9 +14,11 @@ fn assert_exits(command: &mut Command, status: i32, parts: &[&str]) {
 
 #[test]
 fn wrong_flags_exit_with_2_and_say_what_is_right() {
-    let wrong: [(&[&str], &[&str]); 7] = [
+    let wrong: [(&[&str], &[&str]); 9] = [
         (&[], &["--input"]),
         (&["--imput", "x"], &["--input"]),
+        (&["a.csv"], &["pass --input a.csv"]),
+        (&["--input", "in", "--output", "totals.csv"], &["is a folder", "--output-format"]),
         (&["--delay", "5"], &["--delay", "ms"]),
         (&["--memory", "lots"], &["--memory", "1GiB"]),
         (&["--workers", "0"], &["--workers", "1 to 128"]),

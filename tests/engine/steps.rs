@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use forebay::testing::{HandlerRig, Rig};
 use forebay::{
-    Batch, Error, ErrorKind, Handler, Job, OnError, Output, Result, Settings, Transform,
-    WorkerInfo, run,
+    Batch, Error, ErrorKind, Handler, Job, OnError, Output, Result, Settings, Time, Transform,
+    ValueState, WorkerInfo, run, ticks,
 };
 
 use crate::harness::*;
@@ -264,4 +264,23 @@ fn mistakes_in_a_description_are_refused_by_name() {
         |job| drop(timed(job, 0).distribute_if("flag", |_| true)),
         &["flag", "before event_time"],
     );
+}
+
+#[test]
+fn what_is_emitted_may_read_its_context() -> Result<()> {
+    let mut rig = Rig::new(|job| {
+        let both = keyed(timed(job, 0)).apply("both", |_, _: &mut ValueState<u8>, ctx| {
+            ctx.emit((ctx.key().clone(), ctx.time()));
+            ctx.emit_at(ctx.time() + ticks(1), (ctx.key().clone(), ctx.time()));
+            Ok(())
+        });
+        both.write("results", job.output());
+        Ok(())
+    })?;
+    rig.push("events", event("a", 7, 0))?;
+    assert_eq!(
+        rig.output::<(String, Time)>("results")?,
+        [("a".into(), at(7)), ("a".into(), at(7))]
+    );
+    Ok(())
 }

@@ -81,9 +81,9 @@ fn bad_flags_say_what_to_pass() {
         ("windows --tumble 10", "--tumble: \"10\" is not a duration"),
         ("windows --tumble 0s", "cannot be 0s"),
         ("windows --day Berlin", "not a known time zone"),
-        ("interval_join", "Pass --right"),
+        ("interval_join", "--right <PATH>"),
         ("flight_weather", "--weather <FILE>"),
-        ("wait_for_click", "Pass --actions"),
+        ("wait_for_click", "--actions <PATH>"),
     ] {
         let error = run_on(&[EVENTS], &format!("{line} --input a.csv")).unwrap_err();
         assert!(error.contains(words), "{line}: {error}");

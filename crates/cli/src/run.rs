@@ -42,14 +42,15 @@ pub fn command() -> Command {
                 "Where the spec's queues and tables are [default: mapping.yson beside the spec]",
             ),
         )
+        .args(standard_flags())
         .arg(
             Arg::new("companion-timeout")
                 .long("companion-timeout")
                 .value_name("TIME")
                 .value_parser(timeout)
-                .help("How long the companion may take to start, or over a batch [default: 60s]"),
+                .help("How long the companion may take to start, or over a batch [default: 60s]")
+                .help_heading("Companions"),
         )
-        .args(standard_flags())
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {

@@ -81,7 +81,9 @@ func TestWrongFlagsAndPipelinesEndWithStatus2(t *testing.T) {
 }
 
 func TestHelpListsBothKindsOfFlag(t *testing.T) {
-	assert.Contains(t, goJob(t, "totals", "--help").finish().stdout.String(), "Counts each user", "-every-event", "--commit-every")
+	help := goJob(t, "totals", "--help").finish().stdout.String()
+	assert.Contains(t, help, "Counts each user", "Usage: totals [OPTIONS]", "-every-event", "--commit-every", "--companion-timeout")
+	assert.Equal(t, strings.Contains(help, "SPEC") || strings.Contains(help, "--mapping"), false)
 }
 
 func TestMissingWorkerComesWithAdvice(t *testing.T) {

@@ -153,5 +153,8 @@ func (s Schema) Find(name string) (int, error) {
 	if i := slices.IndexFunc(s.Columns(), func(c Column) bool { return c.Name == name }); i >= 0 {
 		return i, nil
 	}
+	if len(s.Columns()) == 0 {
+		return 0, MismatchError{fmt.Errorf("there is no column %q, nor any other. A key has those that KeyBy names", name)}
+	}
 	return 0, MismatchError{fmt.Errorf("there is no column %q among %q", name, s.Names())}
 }

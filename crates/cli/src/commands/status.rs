@@ -27,7 +27,8 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     if wants_json(matches) {
         return print_json(&status);
     }
-    let mut parts = vec![heading(&status), steps(&status).to_string()];
+    let mut parts = vec![heading(&status)];
+    parts.extend((!status.steps.is_empty()).then(|| steps(&status).to_string()));
     let most = if matches.get_flag("all") { usize::MAX } else { PARTITIONS_SHOWN };
     let sources = status.steps.iter().filter(|step| !step.partitions.is_empty());
     parts.extend(sources.map(|source| partitions(source, most, status.now)));
