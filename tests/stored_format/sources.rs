@@ -45,7 +45,7 @@ fn files_are_known_by_their_content_and_read_on_in_their_layouts() -> Result<()>
 
 fn backfilled(history: i64, live: i64) -> impl Fn(&Job) -> Result<()> + Send + Sync {
     move |job| {
-        job.read("ticks", Backfill::at_time(at(4), Iter::new(0..history), Iter::new(2..live)))
+        job.read("ticks", Backfill::new(Iter::new(0..history), Iter::new(2..live)).until(at(4)))
             .event_time(|tick| at(*tick), ticks(0))
             .write("results", job.output());
         Ok(())
