@@ -17,7 +17,7 @@ import (
 
 type note struct{ ID, Count int64 }
 
-func TestFirstJobOfTheManual(t *testing.T) {
+func TestJobWithoutEventTimeKeepsBalances(t *testing.T) {
 	j := goJob(t, "balances", "--input", "moves.csv").stored()
 	assert.NoError(t, os.WriteFile(filepath.Join(j.folder, "moves.csv"), []byte("account,amount\nada,5\nbo,2\nada,-5\n"), 0o600))
 	j.finish()
