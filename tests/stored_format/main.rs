@@ -13,6 +13,8 @@ mod history;
 mod joins;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(all(feature = "protobuf", feature = "yson"))]
+mod keys;
 mod operator_state;
 #[cfg(all(feature = "http", feature = "sqlite"))]
 mod output;
