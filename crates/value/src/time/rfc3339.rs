@@ -3,14 +3,31 @@
 //! The calendar arithmetic covers the whole range of [`Time`], which is wider than jiff's.
 //! Years outside 0000-9999 take a sign and six digits, as in ISO 8601.
 
+use std::cell::Cell;
+
 use super::Time;
 
 pub(super) const MICROS_PER_SECOND: i64 = 1_000_000;
-const SECONDS_PER_DAY: i64 = 86_400;
+const MINUTES_PER_DAY: i64 = 1_440;
 /// The Gregorian calendar repeats every 400 years.
 const DAYS_PER_CYCLE: i64 = 146_097;
 /// From 0000-03-01 to 1970-01-01. Counting years from March puts the leap day last.
 const DAYS_TO_1970: i64 = 719_468;
+
+/// A minute of a four-digit year, as text and counted from 1970.
+#[derive(Clone, Copy)]
+struct Minute {
+    text: [u8; 16],
+    number: i64,
+}
+
+const FIRST_MINUTE: Minute = Minute { text: *b"1970-01-01T00:00", number: 0 };
+
+// An event's minute is mostly that of the one before it, and the calendar is most of the work.
+thread_local! {
+    static LAST_READ: Cell<Minute> = const { Cell::new(FIRST_MINUTE) };
+    static LAST_PRINTED: Cell<Minute> = const { Cell::new(FIRST_MINUTE) };
+}
 
 /// Days since 1970, if the date exists.
 #[inline]
@@ -61,6 +78,40 @@ pub(super) fn fraction_micros(digits: &[u8]) -> i64 {
 /// The offset may be absent if `in_utc`.
 #[inline]
 pub(super) fn parse(text: &[u8], in_utc: bool) -> Option<Time> {
+    let (minute, rest) = match (text.split_first_chunk(), LAST_READ.get()) {
+        (Some((start, rest)), last) if *start == last.text => (last.number, rest),
+        _ => parse_minute(text)?,
+    };
+    let [b':', tens, ones, ref rest @ ..] = *rest else { return None };
+    let second = pair(tens, ones).filter(|second| *second < 60)?;
+    let (micros, rest) = match *rest {
+        [b'.', a, b, c, b'Z'] => (pair(a, b)? * 10_000 + pair(b'0', c)? * 1_000, &rest[4..]),
+        [b'.', ref tail @ ..] => {
+            let count = tail.iter().take_while(|b| b.is_ascii_digit()).count();
+            (count > 0).then(|| (fraction_micros(&tail[..count]), &tail[count..]))?
+        }
+        _ => (0, rest),
+    };
+    let offset = match *rest {
+        [b'Z'] => 0,
+        [] if in_utc => 0,
+        [sign @ (b'+' | b'-'), a, b, b':', c, d] => {
+            minute_of_day(pair(a, b)?, pair(c, d)?)? * if sign == b'-' { -1 } else { 1 }
+        }
+        _ => return None,
+    };
+    let seconds = (minute - offset) * 60 + second;
+    let micros = i128::from(seconds) * i128::from(MICROS_PER_SECOND) + i128::from(micros);
+    i64::try_from(micros).ok().map(Time)
+}
+
+#[inline]
+fn minute_of_day(hour: i64, minute: i64) -> Option<i64> {
+    (hour < 24 && minute < 60).then_some(hour * 60 + minute)
+}
+
+/// The minutes since 1970, and the text that follows them.
+fn parse_minute(text: &[u8]) -> Option<(i64, &[u8])> {
     let (year, rest) = match *text {
         [sign @ (b'+' | b'-'), a, b, c, d, e, f, ref rest @ ..] => {
             let year = pair(a, b)? * 10_000 + pair(c, d)? * 100 + pair(e, f)?;
@@ -69,45 +120,24 @@ pub(super) fn parse(text: &[u8], in_utc: bool) -> Option<Time> {
         [a, b, c, d, ref rest @ ..] => (pair(a, b)? * 100 + pair(c, d)?, rest),
         _ => return None,
     };
-    let (t, mut rest) = rest.split_first_chunk::<15>()?;
-    if [t[0], t[3], t[9], t[12]] != *b"--::" || !matches!(t[6], b'T' | b' ') {
+    let (t, rest) = rest.split_first_chunk::<12>()?;
+    if [t[0], t[3], t[9]] != *b"--:" || !matches!(t[6], b'T' | b' ') {
         return None;
     }
     let field = |at: usize| pair(t[at], t[at + 1]);
     let days = day_number(year, field(1)?, field(4)?)?;
-    let (hour, minute, second) = (field(7)?, field(10)?, field(13)?);
-    if hour > 23 || minute > 59 || second > 59 {
-        return None;
+    let number = days * MINUTES_PER_DAY + minute_of_day(field(7)?, field(10)?)?;
+    if let Ok(text) = text[..text.len() - rest.len()].try_into() {
+        LAST_READ.set(Minute { text, number });
     }
-    let mut micros = 0;
-    if let [b'.', tail @ ..] = rest {
-        let count = tail.iter().take_while(|b| b.is_ascii_digit()).count();
-        if count == 0 {
-            return None;
-        }
-        micros = fraction_micros(&tail[..count]);
-        rest = &tail[count..];
-    }
-    let offset = match *rest {
-        [b'Z'] => 0,
-        [] if in_utc => 0,
-        [sign @ (b'+' | b'-'), a, b, b':', c, d] => {
-            let (hours, minutes) = (pair(a, b)?, pair(c, d)?);
-            if hours > 23 || minutes > 59 {
-                return None;
-            }
-            (hours * 3_600 + minutes * 60) * if sign == b'-' { -1 } else { 1 }
-        }
-        _ => return None,
-    };
-    let seconds = days * SECONDS_PER_DAY + hour * 3_600 + minute * 60 + second - offset;
-    let micros = i128::from(seconds) * i128::from(MICROS_PER_SECOND) + i128::from(micros);
-    i64::try_from(micros).ok().map(Time)
+    Some((number, rest))
 }
 
-/// A time's text, on the stack.
+/// A time's text, on the stack. A usual year starts at an aligned place, for the check as UTF-8.
+#[repr(C, align(16))]
 pub(super) struct Printed {
-    bytes: [u8; 30],
+    /// The sign and first two digits of a long year, the minute, and the rest.
+    parts: [[u8; 16]; 3],
     start: usize,
     end: usize,
 }
@@ -116,45 +146,53 @@ impl Printed {
     #[inline]
     pub(super) fn as_str(&self) -> &str {
         // Only ASCII is ever written.
-        std::str::from_utf8(&self.bytes[self.start..self.end]).unwrap_or_default()
+        std::str::from_utf8(&self.parts.as_flattened()[self.start..self.end]).unwrap_or_default()
     }
 }
 
 #[inline]
-pub(super) fn print(time: Time) -> Printed {
-    let seconds = time.0.div_euclid(MICROS_PER_SECOND);
-    let micros = time.0.rem_euclid(MICROS_PER_SECOND) as u32;
-    let clock = seconds.rem_euclid(SECONDS_PER_DAY) as u32;
-    let (year, month, day) = date_of(seconds.div_euclid(SECONDS_PER_DAY));
-    let digits = year.unsigned_abs() as u32;
+fn two_digits(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+}
 
-    let mut bytes = *b"+000000-00-00T00:00:00.000000Z";
-    let mut put = |at: usize, pair: u32| {
-        bytes[at] = b'0' + (pair / 10) as u8;
-        bytes[at + 1] = b'0' + (pair % 10) as u8;
-    };
-    put(1, digits / 10_000);
-    put(3, digits / 100 % 100);
-    put(5, digits % 100);
-    put(8, month);
-    put(11, day);
-    put(14, clock / 3_600);
-    put(17, clock / 60 % 60);
-    put(20, clock % 60);
-    let mut zone = 22;
-    if micros != 0 {
-        put(23, micros / 10_000);
-        put(25, micros / 100 % 100);
-        put(27, micros % 100);
-        zone = 29;
-        while bytes[zone - 1] == b'0' {
-            zone -= 1;
-        }
+#[inline]
+pub(super) fn print(time: Time) -> Printed {
+    const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
+    let (number, last) = (time.0.div_euclid(MICROS_PER_MINUTE), LAST_PRINTED.get());
+    let (long_year, minute) =
+        if number == last.number { ([0; 16], last.text) } else { print_minute(number) };
+
+    // The seconds and the six places of their fraction, a digit to a byte, the first lowest.
+    let micros = time.0.rem_euclid(MICROS_PER_MINUTE) as u64;
+    let fours = (micros / 10_000) | (micros % 10_000) << 32;
+    let hundreds = ((fours * 5_243) >> 19) & 0x7f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | (pairs - tens * 10) << 8;
+
+    let places = 8 - (digits >> 16).leading_zeros() / 8;
+    let length = if places == 0 { 3 } else { 4 + places };
+    let layout = u128::from_le_bytes(*b":00.000000\0\0\0\0\0\0");
+    let rest = layout | u128::from(digits & 0xffff) << 8 | u128::from(digits >> 16) << 32;
+    let rest = rest & ((1 << (8 * length)) - 1) | u128::from(b'Z') << (8 * length);
+    let start = if long_year[15] == 0 { 16 } else { 13 };
+    Printed { parts: [long_year, minute, rest.to_le_bytes()], start, end: 33 + length as usize }
+}
+
+fn print_minute(number: i64) -> ([u8; 16], [u8; 16]) {
+    let clock = number.rem_euclid(MINUTES_PER_DAY) as u32;
+    let (year, month, day) = date_of(number.div_euclid(MINUTES_PER_DAY));
+    let digits = year.unsigned_abs() as u32;
+    let (mut long_year, mut text) = ([0; 16], *b"0000-00-00T00:00");
+    let fields = [digits / 100 % 100, digits % 100, month, day, clock / 60, clock % 60];
+    for (at, field) in [0, 2, 5, 8, 11, 14].into_iter().zip(fields) {
+        text[at..at + 2].copy_from_slice(&two_digits(field));
     }
-    bytes[zone] = b'Z';
-    if year < 0 {
-        bytes[0] = b'-';
+    if (0..=9_999).contains(&year) {
+        LAST_PRINTED.set(Minute { text, number });
+    } else {
+        long_year[13] = if year < 0 { b'-' } else { b'+' };
+        long_year[14..].copy_from_slice(&two_digits(digits / 10_000));
     }
-    let start = if (0..=9_999).contains(&year) { 3 } else { 0 };
-    Printed { bytes, start, end: zone + 1 }
+    (long_year, text)
 }

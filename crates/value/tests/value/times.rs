@@ -32,6 +32,29 @@ fn rfc3339_agrees_with_jiff() {
 }
 
 #[test]
+fn times_that_share_a_minute_agree_with_jiff() {
+    let rng = &mut Rng::with_seed(13);
+    for start in [-62_167_219_300i64, -100, 1_772_323_100, 951_782_300] {
+        for step in 0..3_000 {
+            let unit = 10i64.pow(rng.u32(..7));
+            let micros = (start * 1_000_000 + step * 70_000 + rng.i64(0..3_000_000)) / unit * unit;
+            let (time, oracle) =
+                (Time::from_micros(micros), Timestamp::from_microsecond(micros).unwrap());
+            assert_eq!(time.to_string(), oracle.to_string());
+            assert_eq!(format!("{oracle:.6}").parse(), Ok(time));
+            assert_eq!(oracle.to_string().parse(), Ok(time));
+            let elsewhere = oracle.to_string().replace('Z', "-01:30");
+            assert_eq!(elsewhere.parse(), Ok(time + minutes(90)));
+        }
+    }
+    for ending in [":61Z", ":0Z", ":05.Z", ":05.1x3Z", ":05.123", "x05Z", ":05+24:00"] {
+        assert!("2026-03-04T15:04:05Z".parse::<Time>().is_ok());
+        let text = format!("2026-03-04T15:04{ending}");
+        assert_eq!(text.parse::<Time>().is_ok(), ending == ":05.123", "{text}");
+    }
+}
+
+#[test]
 fn dates_exist_when_jiff_says_so() {
     for year in [1900, 2000, 2024, 2026] {
         for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
