@@ -142,6 +142,25 @@ pub(crate) struct Event<T> {
     pub value: T,
 }
 
+impl<T> Event<T> {
+    /// Where there is room, the event is put together in its place. A plain push would copy it
+    /// twice, in case the vector must grow.
+    #[inline(always)]
+    pub fn push(events: &mut Vec<Self>, stamp: Stamp, value: T) {
+        if events.len() < events.capacity() {
+            events.push(Self { stamp, value });
+        } else {
+            Self::grow_and_push(events, stamp, value);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_and_push(events: &mut Vec<Self>, stamp: Stamp, value: T) {
+        events.push(Self { stamp, value });
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -28,10 +28,10 @@ pub struct Output<T> {
 
 impl<T> Output<T> {
     /// Emits an event at the input's time.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, value: T) {
-        let event = self.child(self.cause.time, value);
-        self.push(event);
+        let stamp = self.child(self.cause.time);
+        self.push(stamp, value);
     }
 
     /// Emits an event at a time of its own.
@@ -39,8 +39,8 @@ impl<T> Output<T> {
     /// A time before the input's needs [`output_lag`](crate::KeyedStream::output_lag). Beyond that
     /// lag, the event is late and is set aside.
     pub fn emit_at(&mut self, time: Time, value: T) {
-        let event = self.child(time, value);
-        self.push_dated(event);
+        let stamp = self.child(time);
+        self.push_dated(stamp, value);
     }
 
     /// As [`emit_at`](Self::emit_at), for the `number`th result of two events. Its id derives from
@@ -49,15 +49,15 @@ impl<T> Output<T> {
         let [origin, position, path] = right.to_words();
         let words = [origin, position, path, number].map(u64::to_le_bytes);
         let id = left.child(forebay_value::hash_key(words.as_flattened()));
-        self.push_dated(Event { stamp: Stamp { time, id, ..self.cause }, value });
+        self.push_dated(Stamp { time, id, ..self.cause }, value);
     }
 
-    fn push_dated(&mut self, event: Event<T>) {
+    fn push_dated(&mut self, stamp: Stamp, value: T) {
         let earliest = self.cause.time - self.lag;
-        if event.stamp.time < earliest && !self.in_source {
-            self.late.push((event, earliest));
+        if stamp.time < earliest && !self.in_source {
+            self.late.push((Event { stamp, value }, earliest));
         } else {
-            self.push(event);
+            self.push(stamp, value);
         }
     }
 
@@ -72,9 +72,8 @@ impl<T> Output<T> {
                  Move the step before event_time, or simply do not emit the event",
             ));
         }
-        let mut event = self.child(self.cause.time, value);
-        event.stamp.distribute = false;
-        self.push(event);
+        let stamp = self.child(self.cause.time);
+        self.push(Stamp { distribute: false, ..stamp }, value);
     }
 
     /// The event time of the input.
@@ -93,18 +92,18 @@ impl<T> Output<T> {
     }
 
     #[inline]
-    fn child(&mut self, time: Time, value: T) -> Event<T> {
+    fn child(&mut self, time: Time) -> Stamp {
         let id = self.cause.id.child(self.emitted);
         self.emitted += 1;
-        Event { stamp: Stamp { time, id, ..self.cause }, value }
+        Stamp { time, id, ..self.cause }
     }
 
-    #[inline]
-    fn push(&mut self, event: Event<T>) {
+    #[inline(always)]
+    fn push(&mut self, stamp: Stamp, value: T) {
         if let Some(parents) = &mut self.parents {
             parents.push(self.cause.id);
         }
-        self.events.push(event);
+        Event::push(&mut self.events, stamp, value);
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forebay_files::{
-    BadRecord, Chunk, Cut, FileSet, Format, Input, Positions, ReadOptions, Unpacker,
+    BadRecord, Chunk, Cut, FileSet, Format, Input, Parsed, Positions, ReadOptions, Unpacker,
 };
 
 use super::feed::{BoxedFeed, Change, Feed, Mended, Piece, Readable, Take, Unpack, Unreadable};
@@ -178,21 +178,30 @@ impl<T: Data> FileFeed<T> {
 
 fn parse<T: Data>(chunk: &Chunk, out: &mut Records<T>) {
     out.reserve(chunk.records_hint());
-    chunk.parse(|position, record| match record {
-        Ok(event) => out.add(position, event),
-        Err(BadRecord { place, cause, remedy, original, cut_short, whole_file: fatal }) => {
-            let place = Some(place);
-            out.add_unreadable(Unreadable {
-                position,
-                place,
-                cause,
-                remedy,
-                original,
-                cut_short,
-                fatal,
-            });
-        }
-    });
+    chunk.parse(&mut Filling(out));
+}
+
+struct Filling<'a, T>(&'a mut Records<T>);
+
+impl<T> Parsed<T> for Filling<'_, T> {
+    #[inline(always)]
+    fn good(&mut self, position: u64, event: T) {
+        self.0.add(position, event);
+    }
+
+    fn bad(&mut self, position: u64, record: BadRecord) {
+        let BadRecord { place, cause, remedy, original, cut_short, whole_file: fatal } = record;
+        let place = Some(place);
+        self.0.add_unreadable(Unreadable {
+            position,
+            place,
+            cause,
+            remedy,
+            original,
+            cut_short,
+            fatal,
+        });
+    }
 }
 
 impl<T: Data> Feed<T> for FileFeed<T> {

@@ -126,10 +126,10 @@ impl<T> Records<T> {
         self.batch.events.reserve(records);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, position: u64, value: T) {
         let id = Id::of_record(self.source, self.batch.origin.partition, position);
-        self.batch.events.push(Event { stamp: Stamp { id, ..self.stamp }, value });
+        Event::push(&mut self.batch.events, Stamp { id, ..self.stamp }, value);
         self.batch.origin.read += 1;
         self.position = position;
     }

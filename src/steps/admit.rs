@@ -42,11 +42,15 @@ struct Stamped {
     before: Vec<Time>,
     earliest: Time,
     start: Time,
+    /// Whether each event is distributed, and is the only one of its record.
+    is_plain: bool,
 }
 
 impl<T: Data> AdmitNode<T> {
     fn stamp(&mut self, batch: &mut Batch<T>, now: Time) -> Result<(Stamped, Note)> {
-        let mut stamped = Stamped { before: Vec::new(), earliest: Time::MAX, start: Time::MIN };
+        let mut stamped =
+            Stamped { before: Vec::new(), earliest: Time::MAX, start: Time::MIN, is_plain: true };
+        let mut last_id = None;
         let (mut mark, mut largest_time, mut failed) = (Time::MIN, None, Vec::new());
         let horizon = self
             .timing
@@ -55,12 +59,14 @@ impl<T: Data> AdmitNode<T> {
             .map_or(Time::MAX, |timing| now + timing.watermark.max_ahead);
         let (seam, partition) = (self.link.seam, batch.origin.partition);
         for (index, event) in batch.events.iter_mut().enumerate() {
-            let mut moves_to = Time::MIN;
+            let (mut moves_to, id) = (Time::MIN, event.stamp.id);
+            let is_sibling = last_id.replace(id).is_some_and(|last| last.shares_origin(&id));
+            stamped.is_plain &= event.stamp.distribute && !is_sibling;
             if let Some(timing) = &mut self.timing {
                 match guard(|| timing.read(&event.value)) {
                     // The backfill's other source gives this event, and moves the marks for it.
                     Ok((time, _)) if seam.is_some_and(|seam| !seam.admits(partition, time)) => {
-                        event.stamp.distribute = false;
+                        (event.stamp.distribute, stamped.is_plain) = (false, false);
                         continue;
                     }
                     Ok((time, candidate)) if time <= horizon => {
@@ -105,10 +111,13 @@ impl<T: Data> AdmitNode<T> {
     fn sift(&self, batch: &mut Batch<T>, stamped: &Stamped, late: &mut Vec<Event<T>>) {
         let mut late_positions = Vec::new();
         let mut tally = self.step.tally.borrow_mut();
-        if !stamped.before.is_empty()
-            || stamped.earliest < stamped.start
-            || batch.events.iter().any(|event| !event.stamp.distribute)
-        {
+        let is_on_time = stamped.before.is_empty() && stamped.earliest >= stamped.start;
+        tally.read += batch.origin.read;
+        if is_on_time && stamped.is_plain && batch.origin.rejected.is_empty() {
+            tally.published += batch.events.len() as u64;
+            return;
+        }
+        if !is_on_time || batch.events.iter().any(|event| !event.stamp.distribute) {
             let keeps_late = self.keeps_late();
             for (index, mut event) in std::mem::take(&mut batch.events).into_iter().enumerate() {
                 let mark =
@@ -145,7 +154,6 @@ impl<T: Data> AdmitNode<T> {
             rejected.binary_search(position).is_err()
                 && late_positions.binary_search(position).is_err()
         });
-        tally.read += batch.origin.read;
         tally.published += published.count() as u64;
         tally.late += late_positions.len() as u64;
         tally.rejected += rejected.len() as u64;

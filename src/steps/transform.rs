@@ -62,15 +62,23 @@ fn each_event<T: Data, U: Data>(
     out: &mut Output<U>,
     mut call: impl FnMut(T, &mut Output<U>) -> Result<()>,
 ) -> Result<()> {
-    let diverts = out.step.diverts();
-    for Event { stamp, value } in events {
-        let (spare, start) = (Step::spare(diverts, &value), out.position());
-        out.begin(stamp);
-        if let Err(failure) = guard(|| call(value, out)) {
-            out.rewind(start);
-            origin.rejected.extend(stamp.id.position());
-            out.step.reject(Culprit::event(stamp, spare.as_ref()), failure)?;
+    let (diverts, mut events) = (out.step.diverts(), events.into_iter());
+    let (mut spare, mut start) = (None, out.position());
+    // One guard serves until a call fails, since each would copy its event twice.
+    while let Err(failure) = guard(|| {
+        while let Some(next) = events.as_slice().first() {
+            if diverts {
+                spare = Step::spare(diverts, &next.value);
+            }
+            start = out.position();
+            out.begin(next.stamp);
+            events.next().map_or(Ok(()), |event| call(event.value, out))?;
         }
+        Ok(())
+    }) {
+        out.rewind(start);
+        origin.rejected.extend(out.cause.id.position());
+        out.step.reject(Culprit::event(out.cause, spare.take().as_ref()), failure)?;
     }
     Ok(())
 }

@@ -120,17 +120,14 @@ fn read(mut files: FileSet, each: &mut dyn FnMut(Literal, &str) -> Result<()>) -
                     continue;
                 }
             };
-            let mut outcome = Ok(());
-            chunk.parse::<Written>(|number, row| {
-                if outcome.is_ok() {
-                    let place = format!("{}:{number}", name.escape_debug());
-                    outcome = match row {
-                        Ok(Written(row)) => each(row, &place).map_err(|error| blame(error, &place)),
-                        Err(flaw) => Err(bad(format_args!("{}: {}", flaw.place, flaw.cause))),
-                    };
-                }
-            });
-            outcome?;
+            let mut rows = Vec::new();
+            chunk.parse(&mut rows);
+            for (number, row) in rows {
+                let Written(row) =
+                    row.map_err(|flaw| bad(format_args!("{}: {}", flaw.place, flaw.cause)))?;
+                let place = format!("{}:{number}", name.escape_debug());
+                each(row, &place).map_err(|error| blame(error, &place))?;
+            }
             // The one notice for a named file is of a guess at its encoding.
             if let Some(notice) = files.take_notices().first() {
                 let guess = notice.split(", and were read").next().unwrap_or(notice);

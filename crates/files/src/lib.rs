@@ -13,6 +13,7 @@ mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod parsing;
+mod quick;
 mod record_type;
 mod remote;
 mod rules;
@@ -21,7 +22,7 @@ mod writing;
 
 pub use error::{BadRecord, Error};
 pub use options::{Format, Input, ReadOptions};
-pub use parsing::{Chunk, JsonReader, Unpacker};
+pub use parsing::{Chunk, JsonReader, Parsed, Unpacker};
 pub use record_type::{fields_of, wants_text};
 pub use remote::{Remote, RemoteFile};
 pub use tracking::{Change, Cut, FileSet, Positions};

@@ -1,5 +1,5 @@
-//! JSON is parsed by serde_json alone. Only a record that fails is read again, slowly, to take
-//! `12.0` for a whole number or else to name the field at fault.
+//! JSON as serde_json parses it. Only a record that fails is read again, slowly, to take `12.0`
+//! for a whole number or else to name the field at fault.
 
 use std::fmt;
 
@@ -41,7 +41,7 @@ fn check_depth(text: &str, rules: &Rules) -> Result<(), Problem> {
 
 /// The caller has checked the depth.
 #[inline]
-fn parser(text: &str) -> serde_json::Deserializer<StrRead<'_>> {
+pub(crate) fn parser(text: &str) -> serde_json::Deserializer<StrRead<'_>> {
     let mut parser = serde_json::Deserializer::from_str(text);
     parser.disable_recursion_limit();
     parser

@@ -6,7 +6,7 @@ use super::json;
 use super::problem::Problem;
 use crate::error::quoted;
 use crate::rules::Rules;
-use crate::{Error, ReadOptions};
+use crate::{Error, ReadOptions, quick};
 
 /// Reads a record as a line of a JSON Lines file is read.
 pub struct JsonReader(Rules);
@@ -29,6 +29,14 @@ impl JsonReader {
         bytes: &[u8],
     ) -> Result<T, (String, Option<&'static str>)> {
         let text = str::from_utf8(bytes).map_err(|_| Problem::new("the record is not UTF-8"));
+        let mut usual = None;
+        if let Ok(text) = text
+            && quick::read_line(text, 0, self.0.max_depth, |it| usual = Some(it))
+                == Some(text.len())
+            && let Some(record) = usual
+        {
+            return Ok(record);
+        }
         text.and_then(|text| json::read(text, &self.0)).map_err(|problem| {
             let problem = problem.into_details();
             match problem.field.as_str() {

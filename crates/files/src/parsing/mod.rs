@@ -27,7 +27,7 @@ use crate::cutting::Layout;
 use crate::cutting::lines::{self, Extent, Scan};
 use crate::error::quoted;
 use crate::rules::Rules;
-use crate::{BadRecord, Error, fields_of};
+use crate::{BadRecord, Error, fields_of, quick};
 use cell::Cell;
 pub(crate) use cells::{Cells, columns_for};
 pub(crate) use encoding::decode_record;
@@ -88,18 +88,59 @@ pub(crate) enum Flaw {
     EndlessQuote,
 }
 
+/// Takes a chunk's records, each under its number.
+pub trait Parsed<T> {
+    /// Takes a record that could be read.
+    fn good(&mut self, number: u64, record: T);
+    /// Takes one that could not.
+    fn bad(&mut self, number: u64, record: BadRecord);
+
+    /// Takes one of either kind, at the price of a copy.
+    #[inline]
+    fn either(&mut self, number: u64, record: Result<T, BadRecord>) {
+        match record {
+            Ok(record) => self.good(number, record),
+            Err(record) => self.bad(number, record),
+        }
+    }
+}
+
+impl<T> Parsed<T> for Vec<(u64, Result<T, BadRecord>)> {
+    fn good(&mut self, number: u64, record: T) {
+        self.push((number, Ok(record)));
+    }
+
+    fn bad(&mut self, number: u64, record: BadRecord) {
+        self.push((number, Err(record)));
+    }
+}
+
+/// Where a record starts in a chunk.
+struct Place {
+    start: usize,
+    line: u64,
+}
+
+impl Place {
+    fn start_of(chunk: &Chunk) -> Self {
+        Self { start: 0, line: chunk.lines.start }
+    }
+}
+
 impl Chunk {
-    /// Calls `each` for every record in order, with its number: the line where it starts, or in
+    /// Hands `out` every record in order, with its number: the line where it starts, or in
     /// a JSON array its place there, as in YSON and Parquet. Numbers start at 1 and increase within a file.
-    pub fn parse<T: DeserializeOwned>(&self, mut each: impl FnMut(u64, Result<T, BadRecord>)) {
+    pub fn parse<T: DeserializeOwned>(&self, out: &mut impl Parsed<T>) {
         if let Body::Flawed(flaw) = self.body {
             let (record, problem) = self.describe(flaw);
-            return each(record.number, Err(self.bad_record(&record, problem)));
+            return out.bad(record.number, self.bad_record(&record, problem));
         }
         let (bytes, rules) = (self.bytes(), &*self.rules);
         #[cfg(feature = "parquet")]
         if let Body::Rows(rows) = &self.body {
-            return rules.time.scope(|| rows.parse(self, each));
+            return rules
+                .time
+                .scope(|| rows.parse(self, |number, record| out.either(number, record)));
         }
         #[cfg(feature = "yson")]
         if *self.layout == Layout::Yson {
@@ -108,14 +149,23 @@ impl Chunk {
                 else {
                     return;
                 };
-                each(record.number, result.map_err(|problem| self.bad_record(&record, problem)));
+                out.either(
+                    record.number,
+                    result.map_err(|problem| self.bad_record(&record, problem)),
+                );
             };
-            return rules.time.scope(|| self.for_each_record(read));
+            return rules.time.scope(|| self.for_each_record(Place::start_of(self), read));
         }
         let is_utf8 = self.known_utf8
             || rules.encoding.is_none_or(|stated| !stated.is_single_byte())
             || bytes.is_ascii();
-        let whole_text = is_utf8.then(|| str::from_utf8(bytes).ok()).flatten();
+        let whole_text = is_utf8.then(|| simdutf8::basic::from_utf8(bytes).ok()).flatten();
+        let mut place = Place::start_of(self);
+        if let (Some(text), Layout::JsonLines, Body::Records) =
+            (whole_text, &*self.layout, &self.body)
+        {
+            rules.time.scope(|| self.read_usual_lines(text, &mut place, out));
+        }
         let quotes = matches!(self.body, Body::Records);
         let mut table = match &*self.layout {
             Layout::Table(table) => {
@@ -151,15 +201,36 @@ impl Chunk {
                 }
                 (Ok(text), None) => json::read(&text, rules),
             };
-            each(record.number, result.map_err(|problem| self.bad_record(&record, problem)));
+            out.either(record.number, result.map_err(|problem| self.bad_record(&record, problem)));
         };
-        rules.time.scope(|| self.for_each_record(read));
+        rules.time.scope(|| self.for_each_record(place, read));
         if guessed {
             rules.notice(format!(
                 "{}: some lines are not UTF-8, and were read as Windows-1252. If that is wrong, \
                  pass --encoding.",
                 self.name
             ));
+        }
+    }
+
+    /// Goes as far as the first line that the quick reader misses, since more are likely to follow.
+    #[inline(never)]
+    fn read_usual_lines<T: DeserializeOwned>(
+        &self,
+        text: &str,
+        place: &mut Place,
+        out: &mut impl Parsed<T>,
+    ) {
+        while place.start < text.len()
+            && let Some(next) = quick::read_line(
+                text,
+                place.start,
+                self.rules.max_depth,
+                #[inline(always)]
+                |record| out.good(place.line, record),
+            )
+        {
+            *place = Place { start: next, line: place.line + 1 };
         }
     }
 
@@ -179,13 +250,13 @@ impl Chunk {
     }
 
     #[inline]
-    fn for_each_record(&self, mut read: impl FnMut(Located, bool)) {
+    fn for_each_record(&self, from: Place, mut read: impl FnMut(Located, bool)) {
         if let Body::Values(values) = &self.body {
             return values.iter().for_each(|value| read(value.clone(), false));
         }
         let (bytes, delimiter) = (self.bytes(), self.layout.delimiter());
         let quoting = delimiter.filter(|_| matches!(self.body, Body::Records));
-        let (mut start, mut line) = (0, self.lines.start);
+        let Place { mut start, mut line } = from;
         while start < bytes.len() {
             let rest = &bytes[start..];
             let extent = match lines::first_record(rest, quoting) {

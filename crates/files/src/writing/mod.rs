@@ -5,13 +5,16 @@ mod survey;
 
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Error, quick};
 
 /// Formats the rows of one file after another.
 pub struct RowWriter(Style);
 
 enum Style {
-    JsonLines,
+    JsonLines {
+        /// Whether no row so far was missed by the quick writer, and yet could be written.
+        is_usual: bool,
+    },
     Csv(csv::Table),
     #[cfg(feature = "yson")]
     Yson {
@@ -24,7 +27,7 @@ enum Style {
 impl RowWriter {
     /// Writes each row as one line of JSON.
     pub fn json_lines() -> Self {
-        Self(Style::JsonLines)
+        Self(Style::JsonLines { is_usual: true })
     }
 
     /// Writes CSV. The first row of a file decides its columns.
@@ -53,7 +56,13 @@ impl RowWriter {
     ) -> Result<(), Error> {
         let start = out.len();
         let written = match &mut self.0 {
-            Style::JsonLines => write_json(row, out).map(|()| out.push(b'\n')).map_err(unwritable),
+            Style::JsonLines { is_usual } => {
+                let written = match *is_usual && quick::write(row, out) {
+                    true => Ok(()),
+                    false => write_json(row, out).map(|()| *is_usual = false),
+                };
+                written.map(|()| out.push(b'\n')).map_err(unwritable)
+            }
             Style::Csv(table) => table.write(row, out).map_err(unwritable),
             #[cfg(feature = "yson")]
             Style::Yson { binary } => forebay_value::write_yson(row, *binary, out)
@@ -94,6 +103,7 @@ fn unwritable(cause: impl std::fmt::Display) -> Error {
     Error::new(format_args!("a row cannot be written: {cause}"))
 }
 
+#[inline(never)]
 fn write_json<T: Serialize + ?Sized>(row: &T, out: &mut Vec<u8>) -> serde_json::Result<()> {
     let start = out.len();
     serde_json::to_writer(&mut *out, row)?;

@@ -4,6 +4,7 @@
 mod bad_records;
 mod fuzzing;
 mod identity;
+mod json;
 mod limits;
 #[cfg(feature = "parquet")]
 mod parquet_reading;

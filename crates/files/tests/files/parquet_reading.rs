@@ -158,7 +158,7 @@ fn chunks_can_be_parsed_in_any_order_on_several_threads() {
     let threads = chunks.into_iter().rev().map(|chunk| {
         std::thread::spawn(move || {
             let mut records = Records::<Order>::new();
-            chunk.parse(|number, record| records.push((number, record)));
+            chunk.parse(&mut records);
             records
         })
     });

@@ -70,7 +70,7 @@ impl Job {
             match self.files.cut(file, size)? {
                 Cut::Chunk(chunk) => {
                     let mut records = Vec::new();
-                    chunk.parse(|number, record| records.push((number, record)));
+                    chunk.parse(&mut records);
                     return Ok(Some(records));
                 }
                 Cut::Waiting => std::thread::yield_now(),

@@ -50,11 +50,6 @@ impl<'de> DeserializeSeed<'de> for &Type {
         match self {
             Type::Any => Any.deserialize(from),
             Type::Bool => from.deserialize_bool(self),
-            // serde_json gives all 64-bit integers for this, and 128-bit ones slowly. A record that
-            // has one fails here, and is read again by a parser that is asked for those.
-            Type::Int if std::any::type_name::<D>().starts_with("&mut serde_json") => {
-                from.deserialize_i64(self)
-            }
             Type::Int => from.deserialize_i128(self),
             Type::Float => f64::deserialize(from).map(Datum::Float),
             Type::Decimal => Deserialize::deserialize(from).map(Datum::Decimal),
