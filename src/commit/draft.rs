@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use forebay_store::Objects;
+use forebay_store::{Objects, Staged};
 use forebay_value::hash_key;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::manifest::{Blob, JOURNAL, PartRecord, Progress, TableRecord};
 use crate::connectors::feed::OnCommit;
@@ -85,11 +86,41 @@ impl Draft {
         Ok(blob)
     }
 
+    /// Begins a blob that goes to disk as it is made, if the state's location can take it so.
+    pub fn begin_blob(draft: &Mutex<Self>, objects: &Objects) -> Result<Option<LongBlob>> {
+        let object = lock(draft).next_name();
+        let staged = objects.begin(&object).map_err(Error::state)?;
+        Ok(staged.map(|staged| LongBlob { object, staged, length: 0, checksum: Box::default() }))
+    }
+
     pub fn add_table(&mut self, number: u32, share: &TableRecord) {
         self.tables.entry(number).or_default().merge(share);
     }
 
     pub fn step(&mut self, number: u32) -> &mut Progress {
         self.steps.entry(number).or_default()
+    }
+}
+
+pub(crate) struct LongBlob {
+    object: String,
+    staged: Staged,
+    length: u64,
+    /// The same as [`hash_key`] of all the bytes.
+    checksum: Box<Xxh3Default>,
+}
+
+impl LongBlob {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.length += bytes.len() as u64;
+        self.checksum.update(bytes);
+        self.staged.write(bytes).map_err(Error::state)
+    }
+
+    /// The commit thread makes it durable.
+    pub fn end(self, draft: &Mutex<Draft>) -> Blob {
+        let Self { object, staged, length, checksum } = self;
+        lock(draft).syncs.push(Box::new(move || staged.finish().map_err(Error::state)));
+        Blob { object, bytes: 0..length, checksum: checksum.digest() }
     }
 }

@@ -11,13 +11,16 @@ use forebay_value::put_varint;
 
 use super::frame::{put_bytes, put_frame, take_frame, take_number};
 use super::shards::Shards;
-use crate::commit::draft::Draft;
+use crate::commit::draft::{Draft, LongBlob};
 use crate::commit::manifest::{Section, TableRecord};
 use crate::runtime::shared::lock;
 use crate::{Error, Result};
 
 /// Beyond this many sections the newest are merged, which bounds files and manifest size.
 const MOST_SECTIONS: usize = 16;
+
+/// A longer section goes to disk as it is made, and takes no memory.
+const MOST_HELD: usize = 256 << 10;
 
 /// Where one worker's state is kept.
 #[derive(Clone)]
@@ -42,13 +45,12 @@ pub(crate) trait Durable {
 pub(crate) struct Changes {
     bytes: Vec<u8>,
     count: u64,
+    /// The rows before `bytes`, if they were too many to hold.
+    written: Option<LongBlob>,
+    must_be_held: bool,
 }
 
 impl Changes {
-    /// Makes room for `rows` more like those so far. Growing by doubling would copy them all.
-    pub fn expect(&mut self, rows: usize) {
-        self.bytes.reserve(self.bytes.len() / self.count().max(1) * rows * 9 / 8);
-    }
     #[inline]
     pub fn put(
         &mut self,
@@ -122,13 +124,37 @@ impl Journal {
         self.record.sections.clear();
     }
 
+    /// Sends the rows so far to disk, once they are many. About `rows` will come in all.
+    #[inline]
+    pub fn unload(&self, changes: &mut Changes, rows: usize, draft: &Mutex<Draft>) -> Result<()> {
+        if changes.bytes.len() < MOST_HELD.min(self.backing.budget / 8) || changes.must_be_held {
+            return Ok(());
+        }
+        // Older sections that are merged in must come first.
+        if changes.written.is_none() && self.record.sections.len() < MOST_SECTIONS {
+            changes.written = Draft::begin_blob(draft, &self.backing.objects)?;
+        }
+        if let Some(blob) = &mut changes.written {
+            blob.write(&changes.bytes)?;
+            changes.bytes.clear();
+        } else {
+            // Growing by doubling would copy them all.
+            changes.bytes.reserve(changes.bytes.len() / changes.count().max(1) * rows * 9 / 8);
+            changes.must_be_held = true;
+        }
+        Ok(())
+    }
+
     /// Adds `changes` to the chain, and the chain to the commit.
     pub fn commit(&mut self, mut changes: Changes, draft: &Mutex<Draft>) -> Result<()> {
         if changes.count > 0 {
             if self.record.sections.len() >= MOST_SECTIONS {
                 changes = self.merge_newest(changes)?;
             }
-            let blob = Draft::add_blob(draft, changes.bytes);
+            let blob = match changes.written {
+                Some(mut blob) => blob.write(&changes.bytes).map(|()| blob.end(draft))?,
+                None => Draft::add_blob(draft, changes.bytes),
+            };
             let groups = self.backing.groups.clone();
             self.record.sections.push(Section { blob, rows: changes.count, groups });
         }

@@ -94,9 +94,10 @@ impl Table {
         self.slots.len()
     }
 
-    /// Whether a lookup is likely to wait for memory or for the store.
+    /// Whether a lookup is likely to wait for memory or for the store. A round's events push all
+    /// but a small table out of the processor's cache.
     pub fn is_large(&self) -> bool {
-        self.slots.len() > 16_384 || self.journal.record.spilled
+        self.slots.len() > 1024 || self.journal.record.spilled
     }
 
     pub fn key(&self, slot: usize) -> Key {
@@ -276,10 +277,10 @@ impl Table {
         let mut changes = Changes::default();
         if !afresh {
             if dirty > slack {
-                self.write(0..self.slots.len(), DIRTY, cells, &mut changes)?;
+                self.write(0..self.slots.len(), DIRTY, cells, (&mut changes, draft))?;
             } else {
                 let numbers = self.dirty.clone().into_iter().map(|slot| slot as usize);
-                self.write(numbers, DIRTY, cells, &mut changes)?;
+                self.write(numbers, DIRTY, cells, (&mut changes, draft))?;
             }
             afresh = self.journal.is_wasteful(changes.count(), self.journaled, slack);
         }
@@ -295,7 +296,7 @@ impl Table {
                     self.journaled -= 1;
                 }
             }
-            self.write(0..self.slots.len(), DIRTY | JOURNALED, cells, &mut changes)?;
+            self.write(0..self.slots.len(), DIRTY | JOURNALED, cells, (&mut changes, draft))?;
         }
         self.dirty.clear();
         self.journal.commit(changes, draft)
@@ -306,7 +307,7 @@ impl Table {
         numbers: impl Iterator<Item = usize>,
         wanted: u8,
         cells: &mut impl Cells,
-        changes: &mut Changes,
+        (changes, draft): (&mut Changes, &Mutex<Draft>),
     ) -> Result<()> {
         let expected =
             if wanted == DIRTY { self.dirty.len() } else { self.journaled.max(self.dirty.len()) };
@@ -315,9 +316,7 @@ impl Table {
             if slot.flags & wanted == 0 {
                 continue;
             }
-            if changes.count() == 1024 {
-                changes.expect(expected);
-            }
+            self.journal.unload(changes, expected, draft)?;
             let was_needed = slot.flags & JOURNALED != 0;
             let needed = slot.flags & STORED != 0 || !cells.is_empty(number);
             if needed || was_needed {

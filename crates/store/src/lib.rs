@@ -24,7 +24,7 @@ pub use checkpoint::Checkpoint;
 pub use disk::{DirEntry, Disk, DiskReader, DiskWriter, Fault, MemoryDisk, OsDisk};
 pub use error::Error;
 pub use legacy::Legacy;
-pub use objects::Objects;
+pub use objects::{Objects, Staged};
 pub use read::Snapshot;
 pub use rows::Rows;
 pub use s3::{Fetched, Listed, Pieces, Prefix, Requests, S3, is_s3};

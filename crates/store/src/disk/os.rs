@@ -2,9 +2,12 @@
 
 use super::{DirEntry, Disk, DiskReader, DiskWriter, parent};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+const SEND_BYTES: usize = 4 << 20;
 
 /// The real disk.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,7 +15,7 @@ pub struct OsDisk;
 
 impl Disk for OsDisk {
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskWriter>> {
-        Ok(Box::new(File::create(path)?))
+        Ok(Box::new(Writer { file: File::create(path)?, unsent: 0..0 }))
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskReader>> {
@@ -101,11 +104,48 @@ fn or_current(dir: &Path) -> &Path {
     if dir.as_os_str().is_empty() { Path::new(".") } else { dir }
 }
 
-impl DiskWriter for File {
-    fn sync(&mut self) -> io::Result<()> {
-        self.sync_data()
+/// Has the disk start on a large file while it is written, so that its sync has little left to do.
+struct Writer {
+    file: File,
+    unsent: Range<u64>,
+}
+
+impl Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(&bytes[..bytes.len().min(SEND_BYTES)])?;
+        self.unsent.end += count as u64;
+        // The last page may be written to again, which would have to wait for the disk.
+        let whole = self.unsent.end - self.unsent.end % SEND_BYTES as u64;
+        if whole > self.unsent.start {
+            begin_writing_back(&self.file, std::mem::replace(&mut self.unsent.start, whole)..whole);
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
+
+impl DiskWriter for Writer {
+    fn sync(&mut self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}
+
+/// A hint, which neither waits nor takes an error away from the sync.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "no library has a safe form of it")]
+fn begin_writing_back(file: &File, bytes: Range<u64>) {
+    let (file, length) = (std::os::fd::AsRawFd::as_raw_fd(file), bytes.end - bytes.start);
+    // SAFETY: it takes only numbers, and the file is open.
+    unsafe {
+        libc::sync_file_range(file, bytes.start as _, length as _, libc::SYNC_FILE_RANGE_WRITE);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn begin_writing_back(_: &File, _: Range<u64>) {}
 
 impl DiskReader for File {
     fn size(&self) -> io::Result<u64> {

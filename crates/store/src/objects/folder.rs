@@ -1,12 +1,13 @@
 //! Objects as files, each written under a temporary name and then given its own.
 
 use super::readers::Readers;
+use super::staged::{Staged, Temporary};
 use super::{Location, Reader};
-use crate::{Disk, Error};
+use crate::{Disk, DiskWriter, Error};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,6 +29,10 @@ impl Location for Folder {
         let outcome = self.publish(name, parts, &|from, to| self.disk.rename(from, to));
         self.forget(name);
         outcome.map_err(|cause| self.failed("write", name, &cause))
+    }
+
+    fn begin(&self, name: &str) -> Result<Option<Staged>, Error> {
+        self.stage(name).map(Some).map_err(|cause| self.failed("write", name, &cause))
     }
 
     fn put_if_absent(&self, name: &str, bytes: Bytes) -> Result<bool, Error> {
@@ -156,6 +161,12 @@ impl Folder {
         parts: &[Bytes],
         install: &dyn Fn(&Path, &Path) -> io::Result<()>,
     ) -> io::Result<()> {
+        let mut staged = self.stage(name)?;
+        write_parts(&mut *staged.file, parts)?;
+        staged.install(install)
+    }
+
+    fn stage(&self, name: &str) -> io::Result<Staged> {
         let Folder { disk, root, prepared, temporaries, .. } = self;
         let folder = self.folder_of(name);
         {
@@ -166,7 +177,7 @@ impl Folder {
             }
         }
         // The lock on the name keeps out other writers, which may count from the same number.
-        let (temporary, _lock) = loop {
+        let (path, lock) = loop {
             let number = temporaries.fetch_add(1, Ordering::Relaxed);
             let path = root.join(format!("{name}.{number}{TEMPORARY}"));
             if let Some(lock) = disk.lock(&path)? {
@@ -178,13 +189,8 @@ impl Folder {
                 }
             }
         };
-        let written = write_file(&**disk, &temporary, parts);
-        if let Err(cause) = written.and_then(|()| install(&temporary, &root.join(name))) {
-            // If this fails too, the next sweep removes it.
-            let _ = disk.remove(&temporary);
-            return Err(cause);
-        }
-        disk.sync_dir(&folder)
+        let temporary = Temporary { disk: disk.clone(), path: Some(path.clone()), _lock: lock };
+        Ok(Staged { file: disk.create(&path)?, temporary, folder, path: root.join(name) })
     }
 
     fn folder_of(&self, name: &str) -> PathBuf {
@@ -199,8 +205,7 @@ impl Folder {
     }
 }
 
-fn write_file(disk: &dyn Disk, path: &Path, parts: &[Bytes]) -> io::Result<()> {
-    let mut file = disk.create(path)?;
+fn write_parts(file: &mut dyn DiskWriter, parts: &[Bytes]) -> io::Result<()> {
     // Small parts are gathered to save system calls. Large ones pass through without a copy.
     let mut gathered = Vec::new();
     for part in parts {
@@ -213,6 +218,5 @@ fn write_file(disk: &dyn Disk, path: &Path, parts: &[Bytes]) -> io::Result<()> {
             false => gathered.extend_from_slice(part),
         }
     }
-    file.write_all(&gathered)?;
-    file.sync()
+    file.write_all(&gathered)
 }

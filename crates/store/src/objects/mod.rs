@@ -3,12 +3,14 @@
 mod bucket;
 mod folder;
 mod readers;
+mod staged;
 
 use crate::{Disk, Error, Prefix};
 use bucket::Bucket;
 use bytes::Bytes;
 use folder::Folder;
 pub(crate) use readers::Reader;
+pub use staged::Staged;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, ops::Range};
@@ -20,6 +22,9 @@ pub struct Objects(Arc<dyn Location>);
 /// Each method is described at the one of [`Objects`] that calls it.
 trait Location: Send + Sync {
     fn put(&self, name: &str, parts: &[Bytes]) -> Result<(), Error>;
+    fn begin(&self, _name: &str) -> Result<Option<Staged>, Error> {
+        Ok(None)
+    }
     fn put_if_absent(&self, name: &str, bytes: Bytes) -> Result<bool, Error>;
     fn get(&self, name: &str) -> Result<Option<Bytes>, Error>;
     fn reader(&self, name: &str) -> Result<Arc<Reader>, Error>;
@@ -51,6 +56,11 @@ impl Objects {
     /// Writes `parts` as one object, replacing any other. It is durable on return.
     pub fn put(&self, name: &str, parts: Vec<Vec<u8>>) -> Result<(), Error> {
         self.put_shared(name, &Vec::from_iter(parts.into_iter().map(Bytes::from)))
+    }
+
+    /// Begins a new object that need not fit in memory. `None` on S3, which takes objects whole.
+    pub fn begin(&self, name: &str) -> Result<Option<Staged>, Error> {
+        self.0.begin(name)
     }
 
     pub(crate) fn put_shared(&self, name: &str, parts: &[Bytes]) -> Result<(), Error> {

@@ -29,6 +29,24 @@ fn objects_are_put_read_listed_and_deleted() {
 }
 
 #[test]
+fn an_object_written_in_pieces_appears_whole_or_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let objects = Objects::folder(Arc::new(OsDisk), folder.path()).unwrap();
+    // Long enough that the disk is told to start on it.
+    let pieces = [vec![1; 5 << 20], vec![2; 3], vec![3; 4 << 20]];
+    for (name, finishes) in [("log/dropped", false), ("log/kept", true)] {
+        let mut staged = objects.begin(name).unwrap().unwrap();
+        pieces.iter().for_each(|piece| staged.write(piece).unwrap());
+        assert_eq!(objects.list("log/").unwrap(), [""; 0]);
+        if finishes {
+            staged.finish().unwrap();
+        }
+    }
+    assert!(objects.get("log/kept").unwrap().unwrap() == pieces.concat());
+    assert_eq!(std::fs::read_dir(folder.path().join("log")).unwrap().count(), 1);
+}
+
+#[test]
 fn a_put_cut_short_leaves_the_old_or_the_new() {
     for (operation, seed) in
         (0..13).flat_map(|operation| (0..20).map(move |seed| (operation, seed)))
