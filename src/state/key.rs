@@ -25,7 +25,10 @@ impl KeyBytes {
             return Self::Long(source.into());
         }
         let mut bytes = [0; SHORT];
-        bytes[..source.len()].copy_from_slice(source);
+        match source.split_first_chunk::<16>() {
+            Some(_) => bytes[..source.len()].copy_from_slice(source),
+            None => bytes[..16].copy_from_slice(&padded(source).to_le_bytes()),
+        }
         Self::Short { len: source.len() as u8, bytes }
     }
 
@@ -40,9 +43,17 @@ impl KeyBytes {
     }
 
     /// Compares as the bytes do, mostly without a call to do so.
-    #[inline]
+    #[inline(always)]
     pub fn compare(&self, other: &Self) -> Ordering {
-        self.prefix().cmp(&other.prefix()).then_with(|| (**self).cmp(other))
+        self.prefix().cmp(&other.prefix()).then_with(|| match (self.len(), other.len()) {
+            (left @ ..=16, right @ ..=16) => left.cmp(&right),
+            _ => self.compare_whole(other),
+        })
+    }
+
+    #[inline(never)]
+    fn compare_whole(&self, other: &Self) -> Ordering {
+        (**self).cmp(other)
     }
 
     pub fn heap_size(&self) -> usize {
@@ -50,6 +61,20 @@ impl KeyBytes {
             Self::Short { .. } => 0,
             Self::Long(bytes) => bytes.len() + 16,
         }
+    }
+}
+
+/// Under 16 bytes, from loads that overlap. A copy of a varying length is a call, and a stall.
+#[inline(always)]
+fn padded(bytes: &[u8]) -> u128 {
+    let shift = |width: usize| 8 * (bytes.len() - width);
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << shift(8)
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let [first, last] = [first, last].map(|word| u64::from(u32::from_le_bytes(*word)));
+        (first | last << shift(4)).into()
+    } else {
+        bytes.iter().rfold(0u32, |word, byte| word << 8 | u32::from(*byte)).into()
     }
 }
 
@@ -133,6 +158,19 @@ pub(crate) fn store_range(group: u16, table: u32) -> (Vec<u8>, Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keys_of_every_length_keep_their_bytes_and_order() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut key = |length| Vec::from_iter((0..length).map(|_| random.u8(..8) / 7 * 255));
+        let keys = Vec::from_iter((0..600).map(|number| key(number % 30)));
+        for left in &keys {
+            assert_eq!(*KeyBytes::new(left), **left);
+            for right in &keys {
+                assert_eq!(KeyBytes::new(left).compare(&KeyBytes::new(right)), left.cmp(right));
+            }
+        }
+    }
 
     #[test]
     fn every_group_has_one_owner_who_knows_it() {

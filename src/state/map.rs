@@ -123,6 +123,19 @@ impl<K: Data, V: Clone + 'static, C: Codec<V>> MapState<K, V, C> {
         entries.map(|(key, entry)| (typed_key(&key), entry.0))
     }
 
+    pub(crate) fn first_key(&self) -> Option<K> {
+        self.tree.first_key().map(|key| typed_key(&key))
+    }
+
+    /// Shows the values whose keys are less than `key`, in key order.
+    pub(crate) fn try_each_before(
+        &self,
+        key: &K,
+        mut look: impl FnMut(&V) -> Result<()>,
+    ) -> Result<()> {
+        self.tree.try_each_before(&self.tree.link().entry_key(key), |entry| look(&entry.0))
+    }
+
     /// Removes the entries whose keys are less than `key`, faster than one by one.
     pub fn clear_before(&mut self, key: &K) {
         let key = self.tree.link().entry_key(key);

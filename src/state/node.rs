@@ -1,5 +1,7 @@
 //! The nodes of a key's sorted map, and how they are stored.
 
+use std::cmp::Ordering;
+
 use forebay_value::put_varint;
 
 use super::frame::{Element, Stored, put_bytes, put_frame, take_frame, take_number};
@@ -27,7 +29,18 @@ pub(crate) struct Root<E> {
 
 #[inline]
 pub(crate) fn search<V>(entries: &Entries<V>, key: &KeyBytes) -> Result<usize, usize> {
-    entries.binary_search_by(|(entry, _)| entry.compare(key))
+    if entries.len() > 4 {
+        return entries.binary_search_by(|(entry, _)| entry.compare(key));
+    }
+    // Most maps, and nearly all timers, are this few.
+    for (index, (entry, _)) in entries.iter().enumerate() {
+        match entry.compare(key) {
+            Ordering::Less => {}
+            Ordering::Equal => return Ok(index),
+            Ordering::Greater => return Err(index),
+        }
+    }
+    Err(entries.len())
 }
 
 pub(crate) fn child_for(children: &Entries<u64>, key: &KeyBytes) -> usize {

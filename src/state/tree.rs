@@ -188,10 +188,7 @@ impl<E: Element> Tree<E> {
             children.remove(child);
             (emptied, place) = (children.is_empty(), parent);
         }
-        let root = self.roots.edit();
-        root.as_mut()?.len -= 1;
-        root.take_if(|root| root.len == 0);
-        Some(removed)
+        self.shorten(1).map(|()| removed)
     }
 
     pub fn clear(&mut self) {
@@ -203,6 +200,14 @@ impl<E: Element> Tree<E> {
 
     /// Removes the entries before `bound`, whole pages at a time.
     pub fn clear_before(&mut self, bound: &KeyBytes) -> Option<()> {
+        if let Node::Leaf(entries) = &self.roots.get()?.node {
+            let (Ok(count) | Err(count)) = search(entries, bound);
+            if count > 0 {
+                self.edit_leaf(None)?.drain(..count);
+                self.shorten(count)?;
+            }
+            return Some(());
+        }
         self.seek(Bound::Excluded(bound), false)?;
         let Some((first_kept, _)) = self.seek(Bound::Included(bound), true) else {
             self.clear();
@@ -217,7 +222,14 @@ impl<E: Element> Tree<E> {
         }
         let entries = self.edit_leaf(place)?;
         removed += entries.drain(..search(entries, &first_kept).ok()?).len();
-        self.roots.edit().as_mut()?.len -= removed as u64;
+        self.shorten(removed)
+    }
+
+    #[inline]
+    fn shorten(&mut self, removed: usize) -> Option<()> {
+        let root = self.roots.edit();
+        root.as_mut()?.len -= removed as u64;
+        root.take_if(|root| root.len == 0);
         Some(())
     }
 
@@ -267,6 +279,26 @@ impl<E: Element> Tree<E> {
         })
     }
 
+    /// Shows the entries before `bound` in order, without copying those of a map that is one leaf.
+    pub fn try_each_before(
+        &self,
+        bound: &KeyBytes,
+        mut look: impl FnMut(&E) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(Root { node: Node::Leaf(entries), .. }) = self.roots.get() {
+            let mut before = entries.iter().take_while(|(key, _)| key.compare(bound).is_lt());
+            return before.try_for_each(|(_, entry)| look(entry));
+        }
+        self.range(Bound::Unbounded, Bound::Excluded(bound.clone())).try_for_each(|it| look(&it.1))
+    }
+
+    pub fn first_key(&self) -> Option<KeyBytes> {
+        match &self.roots.get()?.node {
+            Node::Leaf(entries) => entries.first().map(|(key, _)| key.clone()),
+            Node::Inner(_) => self.seek(Bound::Unbounded, true).map(|(key, _)| key),
+        }
+    }
+
     pub fn range(&self, lower: Bound<KeyBytes>, upper: Bound<KeyBytes>) -> TreeRange<'_, E> {
         TreeRange { tree: self, lower, upper }
     }
@@ -306,7 +338,9 @@ impl<E: Element> TreeRange<'_, E> {
         let inside = match far {
             Bound::Unbounded => true,
             Bound::Included(end) if *end == key => true,
-            Bound::Included(end) | Bound::Excluded(end) => *end != key && (*key < **end) == upward,
+            Bound::Included(end) | Bound::Excluded(end) => {
+                *end != key && key.compare(end).is_lt() == upward
+            }
         };
         *near = Bound::Excluded(key.clone());
         inside.then_some((key, entry))

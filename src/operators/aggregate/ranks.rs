@@ -119,6 +119,10 @@ impl<F, V: Data + PartialOrd> Top<F, V> {
 
     fn insert(&self, top: &mut Vec<V>, place: usize, value: V) {
         top.truncate(self.k - 1);
+        if top.len() == top.capacity() {
+            // Doubling would leave room that a full list never uses.
+            top.reserve_exact(top.len().max(4).min(self.k - top.len()));
+        }
         top.insert(place, value);
     }
 }
