@@ -75,7 +75,7 @@ impl<T: Data> Stream<T> {
         let (inside, tail) = (graph.between(head, node), graph.nodes.len());
         graph.loops.push(inside.into_iter().flatten().chain([head, tail]).collect());
         drop(graph);
-        let keying = Keying { key_of: Box::new(|_, _| Ok(())), local: true, at_home, input };
+        let keying = Keying { key_of: Box::new(|_, _, _| Ok(())), local: true, at_home, input };
         job.add_node(&name, vec![node], move |opening| {
             Ok(LoopTail { shared, route: Route::new(opening.step.clone(), keying) })
         });

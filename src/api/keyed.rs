@@ -8,7 +8,6 @@ use forebay_value::{Shape, Time, encode_key};
 
 use super::handler::Closure;
 use crate::commit::catalog::{StateDeclaration, StepDeclaration, StepKind};
-use crate::event::Event;
 use crate::runtime::edge::Edge;
 use crate::runtime::graph::NextTimer;
 use crate::state::external::External;
@@ -53,8 +52,8 @@ impl<T: Data> Stream<T> {
 }
 
 fn encoding<T, K: Data>(mut key_of: impl FnMut(&T) -> K + 'static) -> KeyOf<T> {
-    Box::new(move |event: &Event<T>, out| {
-        encode_key(&key_of(&event.value), out).map_err(|error| Error::new(error).at("its key"))
+    Box::new(move |_, event: &T, out| {
+        encode_key(&key_of(event), out).map_err(|error| Error::new(error).at("its key"))
     })
 }
 

@@ -73,8 +73,8 @@ impl<T: Data> Stream<T> {
     #[doc(hidden)]
     pub fn by_partition<K: Data>(self, name: &str) -> KeyedStream<K, T> {
         self.expect_source(name);
-        let key_of = |event: &crate::event::Event<T>, out: &mut Vec<u8>| {
-            Ok(encode_key(&event.stamp.id.record().map_or(0, |(_, partition, _)| partition), out)?)
+        let key_of = |stamp: &crate::event::Stamp, _: &T, out: &mut Vec<u8>| {
+            Ok(encode_key(&stamp.id.record().map_or(0, |(_, partition, _)| partition), out)?)
         };
         KeyedStream::new(self, Box::new(key_of), true)
     }

@@ -37,8 +37,8 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         let node = job.add_node(name, vec![node], move |opening| {
             Ok(BundleNode { route: Route::new(opening.step.clone(), keying), output })
         });
-        let key_of: KeyOf<Bundle<T>> = Box::new(|bundle, out| {
-            out.extend_from_slice(&bundle.value.key);
+        let key_of: KeyOf<Bundle<T>> = Box::new(|_, bundle, out| {
+            out.extend_from_slice(&bundle.key);
             Ok(())
         });
         let bundles = Stream { at_home: true, ..Stream::new(job, node, edge) };

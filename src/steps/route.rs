@@ -5,7 +5,7 @@ use std::rc::Rc;
 use forebay_value::Time;
 
 use super::keyed_batch::KeyedBatch;
-use crate::event::Event;
+use crate::event::Stamp;
 use crate::runtime::edge::{Batch, Edge};
 use crate::runtime::guard::guard;
 use crate::runtime::mesh::Mesh;
@@ -15,7 +15,7 @@ use crate::state::key::{Key, owner_of};
 use crate::{Data, Result};
 
 /// Appends an event's encoded key.
-pub(crate) type KeyOf<T> = Box<dyn FnMut(&Event<T>, &mut Vec<u8>) -> Result<()>>;
+pub(crate) type KeyOf<T> = Box<dyn FnMut(&Stamp, &T, &mut Vec<u8>) -> Result<()>>;
 
 pub(crate) struct Keying<T> {
     pub key_of: KeyOf<T>,
@@ -82,7 +82,9 @@ impl<T: Data> Route<T> {
         let (mut keys, mut stopped) = (Vec::with_capacity(events.len()), Ok(()));
         events.retain_mut(|event| {
             self.scratch.clear();
-            if let Err(failure) = guard(|| (self.keying.key_of)(event, &mut self.scratch)) {
+            if let Err(failure) =
+                guard(|| (self.keying.key_of)(&event.stamp, &event.value, &mut self.scratch))
+            {
                 if stopped.is_ok() {
                     stopped =
                         self.step.reject(Culprit::event(event.stamp, Some(&event.value)), failure);
@@ -109,7 +111,8 @@ pub(crate) struct Homecoming<T> {
 
 impl<T: Data> Homecoming<T> {
     pub fn new(step: Rc<Step>, input: Edge<T>, output: Edge<T>) -> Self {
-        let keying = Keying { key_of: Box::new(|_, _| Ok(())), local: true, at_home: false, input };
+        let keying =
+            Keying { key_of: Box::new(|_, _, _| Ok(())), local: true, at_home: false, input };
         Self { route: Route::new(step, keying), output }
     }
 }

@@ -1,4 +1,4 @@
-//! What a sliding window costs, counted in calls to its aggregate.
+//! What a window costs, counted in calls to its aggregate.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -55,7 +55,30 @@ fn the_cost_of_an_event_and_of_a_result_does_not_grow_with_the_overlap() -> Resu
         let results: Vec<Window<u8, u64>> = rig.output("results")?;
         assert_eq!(results.iter().map(|window| window.value).sum::<u64>(), EVENTS as u64 * overlap);
         assert_eq!(meter.adds.get(), EVENTS);
-        assert!(meter.merges.get() <= 3 * results.len(), "{} merges", meter.merges.get());
+        // A partial result, of two events or more, is also merged into its pane.
+        let most = 3 * results.len() + EVENTS / 2;
+        assert!(meter.merges.get() <= most, "{} merges", meter.merges.get());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_keys_events_of_one_pane_reach_their_window_as_one() -> Result<()> {
+    let kinds =
+        [Windows::tumbling(ticks(50))?, Windows::sessions(ticks(50))?, Windows::days("UTC")?];
+    for windows in kinds {
+        let meter = Metered::default();
+        let aggregate = meter.clone();
+        let mut rig = rig(Settings::new(), move |job| {
+            Ok(keyed(job, "in").window(windows.clone()).aggregate(STEP, aggregate.clone()))
+        })?;
+        rig.push("in", at(0))?;
+        rig.push_all("in", (1..40).map(at))?;
+        rig.finish()?;
+        let results: Vec<Window<u8, u64>> = rig.output("results")?;
+        assert_eq!(Vec::from_iter(results.iter().map(|window| window.value)), [40]);
+        assert_eq!(meter.adds.get(), 40);
+        assert!((1..=8).contains(&meter.merges.get()), "{} merges", meter.merges.get());
     }
     Ok(())
 }

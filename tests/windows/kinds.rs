@@ -82,12 +82,12 @@ fn tumbling_windows_match_the_oracle() {
 
 #[test]
 fn sliding_windows_match_the_oracle() {
-    check_sliding(2, &[(20, 5), (60, 1)]);
+    check_sliding(2, &[(20, 5), (40, 5), (45, 5), (60, 1)]);
 }
 
 #[test]
 fn a_length_that_is_no_multiple_of_the_slide_holds_exactly_its_events() {
-    check_sliding(3, &[(10, 3), (7, 6), (45, 20)]);
+    check_sliding(3, &[(10, 3), (7, 6), (45, 20), (47, 6)]);
 }
 
 #[test]

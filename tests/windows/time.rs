@@ -62,10 +62,12 @@ fn an_event_behind_the_watermark_never_reports_a_window_twice() -> Result<()> {
         rig.push_all("in", [0, 50].map(at))?;
         rig.commit()?;
         rig.crash()?;
-        rig.push("in", at(3))?;
+        // Several at once, which must not pass as one partial result.
+        rig.push_all("in", [3, 4, 5].map(at))?;
+        rig.push_all("in", [3, 4].map(at))?;
         rig.finish()?;
         assert_eq!(rig.output::<(u8, i64, i64, u64)>("results")?, [(0, 0, 10, 1), (0, 50, 60, 1)]);
-        assert_eq!(rig.late()?.len(), 1);
+        assert_eq!(rig.late()?.len(), 5);
     }
     Ok(())
 }

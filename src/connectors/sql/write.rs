@@ -113,8 +113,8 @@ pub(super) struct TableWriter {
 impl TableWriter {
     pub fn new(opening: &Opening<'_>, plan: Arc<Plan>) -> Self {
         let (step, keys, input) = (opening.step.clone(), plan.keys, Edge::new());
-        let key_of = Box::new(move |change: &Event<Change>, out: &mut Vec<u8>| {
-            Ok(forebay_value::encode(&change.value.cells[..keys], out)?)
+        let key_of = Box::new(move |_: &_, change: &Change, out: &mut Vec<u8>| {
+            Ok(forebay_value::encode(&change.cells[..keys], out)?)
         });
         let keying = Keying { key_of, local: false, at_home: false, input: input.clone() };
         let route = (keys > 0).then(|| (input, Route::new(step.clone(), keying)));

@@ -9,6 +9,9 @@ use crate::operators::blame::reject_event;
 use crate::runtime::guard::{Failure, guard};
 use crate::{Context, Data, Handler, Result, ValueState};
 
+/// Where a failure to merge is said to be.
+pub const MERGING: &str = "merging this event and others of its key";
+
 /// Aggregates plain events.
 pub(super) struct Fold<A> {
     pub aggregate: Rc<A>,
@@ -98,17 +101,17 @@ impl<A> Merge<A> {
         A: Aggregate<T>,
     {
         let (fold, aggregate) = (&self.0, &self.0.aggregate);
-        let events: &[Event<T>] = match &piece {
-            Piece::Event(event) => std::slice::from_ref(event),
+        let events = match piece {
+            Piece::Event(value) => vec![Event { stamp: ctx.cause, value }],
             Piece::Partial(partial) => {
-                let Partial { accumulator, events, .. } = &**partial;
-                let merged = accumulator.as_ref().is_some_and(|part| {
-                    fold.attempt(state, ctx, |total| aggregate.merge(total, part)).is_ok()
+                let Partial { accumulator, events, .. } = *partial;
+                let merged = accumulator.is_some_and(|part| {
+                    fold.attempt(state, ctx, |total| aggregate.merge(total, &part)).is_ok()
                 });
-                if merged { &[] } else { events }
+                if merged { Vec::new() } else { events }
             }
         };
-        for event in events {
+        for event in &events {
             let added = fold.attempt(state, ctx, |total| aggregate.add(total, &event.value));
             added.or_else(|failure| reject_event(ctx, event, failure))?;
         }
@@ -131,16 +134,16 @@ impl<K: Data, T: Data, A: Aggregate<T>> Handler<K, Piece<T, A::Accumulator>> for
             return self.take_in_or_divert(piece, state, ctx);
         }
         let aggregate = &self.0.aggregate;
-        let total = state.or_insert_with(|| aggregate.empty());
         match piece {
-            Piece::Event(event) => {
-                self.0.change(total, ctx, |total| aggregate.add(total, &event.value))
-            }
+            Piece::Event(event) => Handler::<K, T>::on_event(&mut self.0, event, state, ctx),
             Piece::Partial(partial) => {
-                let mut parts = partial.accumulator.iter();
-                let merge = |total: &mut _| parts.try_for_each(|part| aggregate.merge(total, part));
-                let merged = self.0.change(total, ctx, merge);
-                merged.map_err(|error| error.at("merging this event and others of its key"))
+                let mut part = partial.accumulator;
+                // A key's first part is its total as it is, with no copy.
+                let total =
+                    state.or_insert_with(|| part.take().unwrap_or_else(|| aggregate.empty()));
+                let merge =
+                    |total: &mut _| part.iter().try_for_each(|it| aggregate.merge(total, it));
+                self.0.change(total, ctx, merge).map_err(|error| error.at(MERGING))
             }
         }
     }

@@ -5,18 +5,21 @@
 
 mod gather;
 mod merge;
+mod slicer;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use gather::{GatherNode, Piece};
+use gather::GatherNode;
+pub(super) use gather::Piece;
+pub(super) use merge::MERGING;
 use merge::{Fold, Merge};
+pub(super) use slicer::Slicer;
 
 use super::aggregate::Aggregate;
-use crate::event::Event;
 use crate::runtime::edge::Edge;
 use crate::steps::route::KeyOf;
-use crate::{Data, KeyedStream, Stream};
+use crate::{Data, KeyedStream, Stream, Time};
 
 impl<K: Data, T: Data> KeyedStream<K, T> {
     /// Aggregates each key's events, and emits `(key, result)` at the end of input.
@@ -45,18 +48,29 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
         if self.local || self.options.in_time_order {
             return self.process(name, fold);
         }
+        self.gathered(name, fold.aggregate.clone(), Slicer::Whole).process(name, Merge(fold))
+    }
+
+    /// The first half of the step `name`.
+    pub(super) fn gathered<A: Aggregate<T>>(
+        self,
+        name: &str,
+        aggregate: Rc<A>,
+        mut slicer: Slicer,
+    ) -> KeyedStream<K, Piece<T, A::Accumulator>> {
         let Self { stream, key_of, options, setting, .. } = self;
         let Stream { job, node, edge: input, .. } = stream;
         job.inlets.open(name, &input);
         let (key_of, edge) = (Rc::new(RefCell::new(key_of)), Edge::new());
-        let (aggregate, key_of_event, output) =
-            (fold.aggregate.clone(), key_of.clone(), edge.clone());
+        let (key_of_event, output) = (key_of.clone(), edge.clone());
         let node = job.add_node(name, vec![node], move |opening| {
-            Ok(GatherNode::new(opening.step.clone(), aggregate, key_of_event, input, output))
+            slicer.pass(opening.progress.watermark.unwrap_or(Time::MIN));
+            let step = opening.step.clone();
+            Ok(GatherNode::new(step, (aggregate, slicer), key_of_event, input, output))
         });
         let key_of_piece: KeyOf<Piece<T, A::Accumulator>> =
-            Box::new(move |piece: &Event<_>, out| match &piece.value {
-                Piece::Event(event) => key_of.borrow_mut()(event, out),
+            Box::new(move |stamp, piece, out| match piece {
+                Piece::Event(event) => key_of.borrow_mut()(stamp, event, out),
                 Piece::Partial(partial) => {
                     out.extend_from_slice(&partial.key);
                     Ok(())
@@ -64,6 +78,6 @@ impl<K: Data, T: Data> KeyedStream<K, T> {
             });
         let mut pieces = KeyedStream::new(Stream::new(job, node, edge), key_of_piece, false);
         (pieces.options, pieces.setting) = (options, setting);
-        pieces.process(name, Merge(fold))
+        pieces
     }
 }

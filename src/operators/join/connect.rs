@@ -61,9 +61,9 @@ impl<K: Data, L: Data> KeyedStream<K, L> {
         let at_home = self.stream.at_home && right.stream.at_home;
 
         let (mut left_key, mut right_key) = (self.key_of, right.key_of);
-        let key_of: KeyOf<Side<L, R>> = Box::new(move |Event { stamp, value }, out| match value {
-            Side::Left(value) => left_key(&Event { stamp: *stamp, value: value.clone() }, out),
-            Side::Right(value) => right_key(&Event { stamp: *stamp, value: value.clone() }, out),
+        let key_of: KeyOf<Side<L, R>> = Box::new(move |stamp, value, out| match value {
+            Side::Left(value) => left_key(stamp, value, out),
+            Side::Right(value) => right_key(stamp, value, out),
         });
         let stream = Stream { at_home, ..Stream::new(job, node, output) };
         let mut both = KeyedStream::new(stream, key_of, false)

@@ -1,6 +1,7 @@
 //! Windows that do not overlap: an accumulator and a timer for each.
 
 use super::Window;
+use super::combined::Opens;
 use super::grid::{Grid, Span};
 use super::late::on_time;
 use super::report::{Accumulator, Ctx, Events, Report};
@@ -50,6 +51,32 @@ impl<A: Data, E: State> OpenWindows<A, E> {
     }
 }
 
+impl<K: Data, T: Data, R: Report<K, T>> Opens<K, T, R> for Disjoint<R> {
+    #[inline]
+    fn change_at(
+        &self,
+        time: Time,
+        open: &mut Self::State,
+        ctx: &mut Ctx<K, T, R>,
+        change: impl FnOnce(&R::Aggregate, &mut Accumulator<K, T, R>) -> Result<()>,
+    ) -> Result<bool> {
+        let aggregate = self.report.aggregate();
+        if let Some(accumulator) = open.near(time) {
+            return change(aggregate, accumulator).map(|()| true);
+        }
+        let Some(cover) = self.grid.cover(time)? else { return Ok(false) };
+        let Span { start, end } = cover.first;
+        if let Some((.., accumulator)) = open.far.get_mut(&end) {
+            return change(aggregate, accumulator).map(|()| true);
+        }
+        let mut accumulator = aggregate.empty();
+        change(aggregate, &mut accumulator)?;
+        open.insert((start, end, accumulator));
+        ctx.set_timer(end);
+        Ok(true)
+    }
+}
+
 impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Disjoint<R> {
     type State = OpenWindows<Accumulator<K, T, R>, R::Events>;
     type Output = Window<K, R::Value>;
@@ -59,19 +86,9 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Disjoint<R> {
     #[inline]
     fn on_event(&mut self, event: T, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
         let (Some(event), time) = (on_time(event, ctx), ctx.time()) else { return Ok(()) };
-        if let Some(accumulator) = open.near(time) {
-            self.report.aggregate().add(accumulator, &event)?;
-        } else {
-            let Some(cover) = self.grid.cover(time)? else { return Ok(()) };
-            let Span { start, end } = cover.first;
-            if let Some((.., accumulator)) = open.far.get_mut(&end) {
-                self.report.aggregate().add(accumulator, &event)?;
-            } else {
-                open.insert((start, end, self.report.of_one(&event)?));
-                ctx.set_timer(end);
-            }
+        if self.change_at(time, open, ctx, |aggregate, total| aggregate.add(total, &event))? {
+            open.events.keep(time, ctx.id(), event);
         }
-        open.events.keep(time, ctx.id(), event);
         Ok(())
     }
 

@@ -56,6 +56,13 @@ pub struct Cover {
 }
 
 impl Cover {
+    /// It ends where the next window starts, or the first ends.
+    pub fn whole_pane(self) -> Span {
+        let next_start =
+            if self.slide.is_zero() { Time::MAX } else { self.last.start + self.slide };
+        Span { start: self.pane, end: self.first.end.min(next_start) }
+    }
+
     pub fn windows(self) -> impl Iterator<Item = Span> {
         std::iter::successors(Some(self.first), move |span| {
             (*span != self.last)
@@ -90,6 +97,13 @@ impl Fixed {
             pane: Time::from_micros(last.max(last_ended + length)),
             slide: ticks(slide.unsigned_abs()),
         })
+    }
+
+    /// At most eight to a window. A length that is no multiple of the slide cuts each in two.
+    #[inline]
+    pub fn has_few_panes(self) -> bool {
+        self.length / 4 <= self.slide
+            || (self.length / 8 <= self.slide && self.length % self.slide == 0)
     }
 
     pub fn starting(self, start: i64) -> Span {

@@ -20,6 +20,20 @@ pub(super) enum Layout {
     Count(u64),
 }
 
+impl Layout {
+    /// A grid whose panes each hold events of the same windows, if there is one.
+    pub fn panes(&self) -> Option<Grid> {
+        match self {
+            Self::Grid(grid) => Some(grid.clone()),
+            Self::Sessions(gap) => {
+                let length = i64::try_from(gap.as_micros()).ok()?;
+                Some(Grid::Fixed(Fixed { length, slide: length }))
+            }
+            Self::Count(_) => None,
+        }
+    }
+}
+
 impl Windows {
     /// Windows of one length, back to back, aligned to 1970.
     pub fn tumbling(length: Duration) -> Result<Self> {

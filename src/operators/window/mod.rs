@@ -1,6 +1,7 @@
 //! Windows: a result per key and span of time. Start at [`KeyedStream::window`](crate::KeyedStream::window).
 
 mod calendar;
+mod combined;
 mod counted;
 mod disjoint;
 pub(super) mod grid;

@@ -1,6 +1,7 @@
 //! How a window's result is made: by an aggregate alone, or by a function of all its events too.
 
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use super::Window;
 use super::grid::{INSTANT, Span};
@@ -24,12 +25,6 @@ pub trait Report<K, T>: Sized + 'static {
         accumulator: &Accumulator<K, T, Self>,
         events: &Self::Events,
     ) -> Result<Window<K, Self::Value>>;
-
-    fn of_one(&self, event: &T) -> Result<Accumulator<K, T, Self>> {
-        let mut accumulator = self.aggregate().empty();
-        self.aggregate().add(&mut accumulator, event)?;
-        Ok(accumulator)
-    }
 
     /// Emits a window at its last instant. A failed result must not undo the call, which is the
     /// only one that would clear this window and go on to the next.
@@ -96,7 +91,7 @@ impl<T: Data> Events<T> for MapState<(Time, Id), T> {
     }
 }
 
-pub struct Incremental<A>(pub A);
+pub struct Incremental<A>(pub Rc<A>);
 
 impl<K, T, A: Aggregate<T>> Report<K, T> for Incremental<A> {
     type Aggregate = A;

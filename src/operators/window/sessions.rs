@@ -6,6 +6,7 @@ use std::ops::Bound;
 use std::time::Duration;
 
 use super::Window;
+use super::combined::Opens;
 use super::grid::{Span, checked_time};
 use super::late::on_time;
 use super::report::{Accumulator, Ctx, Events, Report};
@@ -29,23 +30,37 @@ crate::state! {
     }
 }
 
-impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sessions<R> {
-    type State = OpenSessions<Accumulator<K, T, R>, R::Events>;
-    type Output = Window<K, R::Value>;
-
-    const IS_TIMER_DRIVEN: bool = true;
-
-    fn on_event(&mut self, event: T, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
-        let Some(event) = on_time(event, ctx) else { return Ok(()) };
-        let (time, aggregate) = (checked_time(ctx.time())?, self.report.aggregate());
+impl<A: Data, E: State> OpenSessions<A, E> {
+    /// The session that `time` is in, and the first that starts after it.
+    #[inline]
+    fn around(&self, time: Time) -> (Option<Span>, Option<Span>) {
         let span = |(start, end)| Span { start, end };
-        let before = open.spans.range(..=time).next_back().map(span).filter(|old| old.end > time);
-        let after = open.spans.range((Bound::Excluded(time), Bound::Unbounded)).next().map(span);
+        let (before, after) = if self.spans.len() <= 1 {
+            let only = self.spans.iter().next().map(span);
+            if only.is_some_and(|only| only.start > time) { (None, only) } else { (only, None) }
+        } else {
+            let after = self.spans.range((Bound::Excluded(time), Bound::Unbounded)).next();
+            (self.spans.range(..=time).next_back().map(span), after.map(span))
+        };
+        (before.filter(|before| before.end > time), after)
+    }
+}
+
+impl<K: Data, T: Data, R: Report<K, T>> Opens<K, T, R> for Sessions<R> {
+    #[inline]
+    fn change_at(
+        &self,
+        time: Time,
+        open: &mut Self::State,
+        ctx: &mut Ctx<K, T, R>,
+        change: impl FnOnce(&R::Aggregate, &mut Accumulator<K, T, R>) -> Result<()>,
+    ) -> Result<bool> {
+        let (time, aggregate) = (checked_time(time)?, self.report.aggregate());
+        let (before, after) = open.around(time);
         let alone = Span { start: time, end: time + self.gap };
         let mut session = before.map_or(alone, |before| before.joined(alone));
 
-        let accumulator = open.accumulators.or_insert_with(&session.start, || aggregate.empty());
-        aggregate.add(accumulator, &event)?;
+        change(aggregate, open.accumulators.or_insert_with(&session.start, || aggregate.empty()))?;
         match after {
             Some(after) if after.start < session.end => {
                 session.end = after.end;
@@ -63,7 +78,27 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sessions<R> {
         if before != Some(session) {
             open.spans.insert(&session.start, session.end);
         }
-        open.events.keep(time, ctx.id(), event);
+        Ok(true)
+    }
+
+    /// A pane is one gap long, so this time is in the same session.
+    fn stretch_to(&self, time: Time, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
+        self.change_at(time, open, ctx, |_, _| Ok(())).map(drop)
+    }
+}
+
+impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sessions<R> {
+    type State = OpenSessions<Accumulator<K, T, R>, R::Events>;
+    type Output = Window<K, R::Value>;
+
+    const IS_TIMER_DRIVEN: bool = true;
+
+    #[inline]
+    fn on_event(&mut self, event: T, open: &mut Self::State, ctx: &mut Ctx<K, T, R>) -> Result<()> {
+        let (Some(event), time) = (on_time(event, ctx), ctx.time()) else { return Ok(()) };
+        if self.change_at(time, open, ctx, |aggregate, total| aggregate.add(total, &event))? {
+            open.events.keep(time, ctx.id(), event);
+        }
         Ok(())
     }
 

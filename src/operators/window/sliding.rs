@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Window;
+use super::combined::Opens;
 use super::grid::{Fixed, Span, checked_time};
 use super::late::on_time;
 use super::report::{Accumulator, Ctx, Events, Report};
@@ -71,15 +72,46 @@ impl<A: Data, E: State> Panes<A, E> {
         Ok(whole)
     }
 
-    /// Returns the start of the first pane that is left.
-    fn drop_before(&mut self, time: Time) -> Option<Time> {
-        loop {
-            let (start, _) = self.panes.iter().next()?;
-            if start >= time {
-                return Some(start);
-            }
-            self.panes.remove(&start);
+    /// The same for a window of few panes, where suffixes would cost more than they save.
+    fn merge_few<T>(
+        &self,
+        span: Span,
+        aggregate: &impl Aggregate<T, Accumulator = A>,
+    ) -> Result<A> {
+        let mut whole = aggregate.empty();
+        // Those before the window are gone.
+        self.panes.try_each_before(&span.end, |pane| aggregate.merge(&mut whole, pane))?;
+        Ok(whole)
+    }
+}
+
+impl<K: Data, T: Data, R: Report<K, T>> Opens<K, T, R> for Sliding<R> {
+    #[inline]
+    fn change_at(
+        &self,
+        time: Time,
+        state: &mut Self::State,
+        ctx: &mut Ctx<K, T, R>,
+        change: impl FnOnce(&R::Aggregate, &mut Accumulator<K, T, R>) -> Result<()>,
+    ) -> Result<bool> {
+        let aggregate = self.report.aggregate();
+        let Some(cover) = self.fixed.cover(checked_time(time)?) else { return Ok(false) };
+        if let Some(pane) = state.panes.get_mut(&cover.pane) {
+            return change(aggregate, pane).map(|()| true);
         }
+        let mut pane = aggregate.empty();
+        change(aggregate, &mut pane)?;
+        state.panes.insert(&cover.pane, pane);
+        let (next, last) = state.ends.or_insert_with(|| (Time::MAX, Time::MIN));
+        if cover.first.end < *next {
+            *next = cover.first.end;
+            ctx.set_named_timer(NEXT, *next);
+        }
+        if cover.last.end > *last {
+            *last = cover.last.end;
+            ctx.set_named_timer(LAST, *last);
+        }
+        Ok(true)
     }
 }
 
@@ -89,29 +121,17 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sliding<R> {
 
     const IS_TIMER_DRIVEN: bool = true;
 
+    #[inline]
     fn on_event(
         &mut self,
         event: T,
         state: &mut Self::State,
         ctx: &mut Ctx<K, T, R>,
     ) -> Result<()> {
-        let Some(event) = on_time(event, ctx) else { return Ok(()) };
-        let Some(cover) = self.fixed.cover(checked_time(ctx.time())?) else { return Ok(()) };
-        if let Some(pane) = state.panes.get_mut(&cover.pane) {
-            self.report.aggregate().add(pane, &event)?;
-        } else {
-            state.panes.insert(&cover.pane, self.report.of_one(&event)?);
-            let (next, last) = state.ends.or_insert_with(|| (Time::MAX, Time::MIN));
-            if cover.first.end < *next {
-                *next = cover.first.end;
-                ctx.set_named_timer(NEXT, *next);
-            }
-            if cover.last.end > *last {
-                *last = cover.last.end;
-                ctx.set_named_timer(LAST, *last);
-            }
+        let (Some(event), time) = (on_time(event, ctx), ctx.time()) else { return Ok(()) };
+        if self.change_at(time, state, ctx, |aggregate, total| aggregate.add(total, &event))? {
+            state.events.keep(time, ctx.id(), event);
         }
-        state.events.keep(ctx.time(), ctx.id(), event);
         Ok(())
     }
 
@@ -125,12 +145,17 @@ impl<K: Data, T: Data, R: Report<K, T>> Handler<K, T> for Sliding<R> {
             return Ok(());
         }
         let span = self.fixed.starting(timer.time.micros() - self.fixed.length);
-        if let Some(whole) = ctx.attempt(|| state.merge(span, self.report.aggregate()))? {
+        let whole = ctx.attempt(|| match self.fixed.has_few_panes() {
+            true => state.merge_few(span, self.report.aggregate()),
+            false => state.merge(span, self.report.aggregate()),
+        })?;
+        if let Some(whole) = whole {
             self.report.close(span, &whole, &state.events, ctx)?;
         }
         let following = self.fixed.starting(span.start.micros() + self.fixed.slide);
         state.events.drop_before(following.start);
-        let first_pane = state.drop_before(following.start);
+        state.panes.clear_before(&following.start);
+        let first_pane = state.panes.first_key();
         match first_pane.and_then(|pane| self.fixed.cover(pane)).zip(state.ends.get_mut()) {
             Some((cover, (next, _))) => {
                 *next = following.end.max(cover.first.end);

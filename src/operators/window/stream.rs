@@ -1,9 +1,12 @@
 //! A keyed stream in windows, and the steps that give their results.
 
+use std::marker::PhantomData;
+use std::rc::Rc;
 use std::time::Duration;
 
 use forebay_value::format_duration;
 
+use super::combined::Combined;
 use super::counted::Counted;
 use super::disjoint::Disjoint;
 use super::grid::{Grid, INSTANT};
@@ -14,7 +17,8 @@ use super::sessions::Sessions;
 use super::sliding::Sliding;
 use super::{Revision, Window, Windows};
 use crate::aggregate::Aggregate;
-use crate::{Data, KeyedStream, Result, Stream, Time};
+use crate::operators::combine::Slicer;
+use crate::{Data, KeyedStream, OnError, Result, Stream, Time};
 
 /// A keyed stream in windows. Each window with events gives one result, dated at its last
 /// microsecond, when the watermark reaches its end.
@@ -45,7 +49,28 @@ impl<K: Data, T: Data> WindowedStream<K, T> {
         name: &str,
         aggregate: A,
     ) -> Stream<Window<K, A::Output>> {
-        self.step(name, Incremental(aggregate))
+        let report = Incremental(Rc::new(aggregate));
+        let Some(panes) = self.windows.0.panes().filter(|_| self.may_combine()) else {
+            return self.step(name, report);
+        };
+        let keyed = self.keyed.state_depends_on(self.windows.to_string());
+        let keyed = keyed.gathered(name, report.0.clone(), Slicer::panes(panes.clone()));
+        match (self.windows.0, panes) {
+            (Layout::Sessions(gap), _) => {
+                keyed.process(name, Combined(Sessions { gap, report }, PhantomData))
+            }
+            (_, Grid::Fixed(fixed)) if fixed.slide < fixed.length => {
+                keyed.process(name, Combined(Sliding { fixed, report }, PhantomData))
+            }
+            (_, grid) => keyed.process(name, Combined(Disjoint { grid, report }, PhantomData)),
+        }
+    }
+
+    /// Under `--on-error divert`, each event must be able to fail alone.
+    fn may_combine(&self) -> bool {
+        let KeyedStream { stream, local, options, external, .. } = &self.keyed;
+        let diverts = stream.job.shared.settings.on_error == OnError::Divert;
+        !(*local || options.in_time_order || external.is_some() || diverts)
     }
 
     /// Calls `function` with each window and its events, in time order with ties by id.
@@ -134,7 +159,7 @@ impl<K: Data, T: Data> RevisedStream<K, T> {
         name: &str,
         aggregate: A,
     ) -> Stream<Revision<K, A::Output>> {
-        self.step(name, Incremental(aggregate))
+        self.step(name, Incremental(Rc::new(aggregate)))
     }
 
     /// As [`WindowedStream::process`].
