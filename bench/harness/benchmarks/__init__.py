@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, list[Callable[[Options, Report], None]]] = {
     "interval-join": [interval_join.run],
     "nexmark": [nexmark.run],
     "nexmark-10s": [nexmark.long_commits],
+    "nexmark-sql": [nexmark.sql],
     "nexmark-delay": [nexmark_delay.run],
     "instructions": [instructions.run],
     "kafka": [kafka.throughput, kafka.delay],

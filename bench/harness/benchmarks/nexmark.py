@@ -12,11 +12,12 @@ from .totals import LONG_COMMIT_SECONDS
 MEAN_TARGET, LEAST_TARGET, MEMORY_TARGET = 5, 2, 1 / 4
 # A state back end has nothing to do in these.
 STATELESS = (0, 1, 2)
+IN_SQL = (0, 1, 2, 3, 5, 7, 8, 11, 20)
 OURS, HEAP, ROCKSDB = "forebay-2", "flink-heap", "flink-rocksdb"
 
 
 def run(options: Options, report: Report, commit_seconds: int = 1) -> None:
-    events = options.events or 2_000_000
+    events = options.events or 5_000_000
     mib = nexmark_work.memory_mib(events)
     two = forebay.workers(2, f"{mib}MiB")
     heap, rocksdb = flink_warm.heap(mib), flink_warm.rocksdb(mib)
@@ -59,6 +60,26 @@ def run(options: Options, report: Report, commit_seconds: int = 1) -> None:
 def long_commits(options: Options, report: Report) -> None:
     """A checkpoint of heap state writes every key, so Flink gains from a longer interval."""
     run(options, report, LONG_COMMIT_SECONDS)
+
+
+def sql(options: Options, report: Report) -> None:
+    """Which of Flink's APIs is the faster, on the queries that SQL can write as final rows."""
+    events = options.events or 2_000_000
+    mib = nexmark_work.memory_mib(events)
+    apis = flink_warm.heap(mib), flink_warm.sql(mib)
+    queries = nexmark_work.chosen(options, IN_SQL)
+    Race(nexmark_work.work(queries[0], events), options).enter(apis)
+    print(f"\nnexmark-sql: {events:,} events, on heap state")
+    print(_row("query", "", *(each.name for each in apis), "ratio"), flush=True)
+    ratios = []
+    for query, race in nexmark_work.races(queries, events, options).items():
+        by_hand, in_sql = (flink_warm.run(race, each).result for each in apis)
+        ratios.append(in_sql.seconds / by_hand.seconds)
+        cells = _cell(by_hand), _cell(in_sql)
+        print(_row(f"q{query}", "", *cells, f"{ratios[-1]:.2f}x"), flush=True)
+    print("Every run gave DuckDB's answer.")
+    finding = f"SQL takes at least {min(ratios):.2f}x the time of the DataStream API"
+    report.verdict(finding, "1x, or `nexmark` has the wrong peer", min(ratios) >= 1)
 
 
 def _row(query: str, rows: str, *figures: str) -> str:

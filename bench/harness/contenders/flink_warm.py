@@ -30,6 +30,12 @@ def rocksdb(mib: int) -> Contender:
     return _contender("flink-rocksdb", 1024, "--backend", "rocksdb", "--managed-memory", f"{mib}m")
 
 
+def sql(mib: int) -> Contender:
+    """On heap state. Its windows gather their input in managed memory."""
+    managed = ("-Dtaskmanager.memory.managed.size", "512m")
+    return _contender("flink-sql", mib, "--backend", "hashmap", "--api", "sql", *managed)
+
+
 def _contender(name: str, heap_mib: int, *flags: str) -> Contender:
     def prepare(work: Work) -> list[str]:
         return [

@@ -23,6 +23,8 @@ import peer.Results;
  * that took over {@code --lost-after} seconds.
  */
 public final class Main {
+  record Query(int number, boolean inSql) {}
+
   public static void main(String[] args) {
     try {
       measure(Cluster.flags(args, 0));
@@ -37,13 +39,17 @@ public final class Main {
   private static void measure(Map<String, String> flags) throws Exception {
     Configuration config = Cluster.configure(flags);
     MiniCluster cluster = start(config, Integer.parseInt(flags.get("--workers")));
-    int query = Integer.parseInt(flags.get("--query"));
-    String input = flags.get("--input");
+    Query query = new Query(Integer.parseInt(flags.get("--query")), "sql".equals(flags.get("--api")));
     Path output = Path.of(flags.get("--output"));
+    Path input = Path.of(flags.get("--input"));
+    if (query.inSql()) {
+      input = Sql.dealt(input, output.resolve("input"));
+    }
     double lostAfter = Double.parseDouble(flags.getOrDefault("--lost-after", "Infinity"));
 
     run(cluster, config, query, input, output.resolve("warm-up"));
-    double startup = run(cluster, config, query, flags.get("--first"), output.resolve("first"));
+    Path first = Path.of(flags.get("--first"));
+    double startup = run(cluster, config, query, first, output.resolve("first"));
     double seconds = 0;
     for (int n = 0; n < Integer.parseInt(flags.get("--runs")) && seconds <= lostAfter; n++) {
       // The last run's state is garbage, and no part of this one's work.
@@ -69,13 +75,22 @@ public final class Main {
   }
 
   /** The seconds from the job's start on the cluster to its last commit. */
-  static double run(MiniCluster cluster, Configuration config, int query, String input, Path output)
+  static double run(MiniCluster cluster, Configuration config, Query query, Path input, Path output)
       throws Exception {
     StreamExecutionEnvironment env = new StreamExecutionEnvironment(config);
-    DataStream<Event> events =
-        Events.read(env, input, new EventFormat(), Duration.ofSeconds(4), (it, none) -> it.time());
-    rows(query, events).sinkTo(Results.sink(output.toString()));
-    return cluster.executeJobBlocking(env.getStreamGraph().getJobGraph()).getNetRuntime() / 1e3;
+    if (query.inSql()) {
+      Sql.describe(env, query.number(), input, output.resolve("results"));
+    } else {
+      DataStream<Event> events =
+          Events.read(
+              env, input.toString(), new EventFormat(), Duration.ofSeconds(4), (it, none) -> it.time());
+      rows(query.number(), events).sinkTo(Results.sink(output.toString()));
+    }
+    long millis = cluster.executeJobBlocking(env.getStreamGraph().getJobGraph()).getNetRuntime();
+    if (query.inSql()) {
+      Sql.addSuffixes(output.resolve("results"));
+    }
+    return millis / 1e3;
   }
 
   private static DataStream<String> rows(int query, DataStream<Event> events) {
