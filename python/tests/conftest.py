@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 import forebay
+
+# A shell starts a background job with Ctrl-C ignored, which the tests' programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -219,6 +219,19 @@ def test_a_float_among_decimals_fails_alone(job):
     assert list(results) == [(0, Decimal(3))]
 
 
+def test_decimals_that_follow_a_float_into_its_window_stop_the_job_before_a_commit(tmp_path):
+    def run(*amounts):
+        job = Job()
+        timed = job.from_list("in", amounts).event_time(lambda _: START, seconds(1))
+        windows = timed.key_by(lambda _: 0).window(Windows.tumbling(seconds(10)))
+        windows.aggregate("sums", aggregate.sum()).collect("out")
+        job.run(state=tmp_path, at_end="pause")
+
+    run(0.5)
+    with pytest.raises(InputError, match="floats and decimals"):
+        run(0.5, *map(Decimal, range(50)))
+
+
 def test_reordered_aggregates_do_not_get_each_others_state(tmp_path):
     def run(*names):
         job, folds = Job(), {name: aggregate.sum(abs) for name in names}

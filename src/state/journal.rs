@@ -139,7 +139,9 @@ impl Journal {
             changes.bytes.clear();
         } else {
             // Growing by doubling would copy them all.
-            changes.bytes.reserve(changes.bytes.len() / changes.count().max(1) * rows * 9 / 8);
+            let guess = (changes.bytes.len() / changes.count().max(1)).saturating_mul(rows);
+            // The first rows may be far larger than the rest.
+            changes.bytes.reserve(guess.min(self.backing.budget) / 8 * 9);
             changes.must_be_held = true;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::api::output::Output;
 use crate::event::{Event, Stamp};
 use crate::runtime::edge::{Edge, Origin};
-use crate::runtime::guard::{guard, guard_plainly};
+use crate::runtime::guard::{OrAbandon, guard, guard_plainly};
 use crate::runtime::round::{Node, Round};
 use crate::runtime::step::{Culprit, Step};
 use crate::{Data, Error, Result, Transform};
@@ -67,11 +67,12 @@ fn each_event<T: Data, U: Data>(
     // One guard serves until a call fails, since each would copy its event twice.
     while let Err(failure) = guard(|| {
         while let Some(next) = events.as_slice().first() {
-            if diverts {
-                spare = Step::spare(diverts, &next.value);
-            }
             start = out.position();
             out.begin(next.stamp);
+            if diverts {
+                // An event that cannot be copied cannot be set aside either.
+                spare = Some(guard_plainly(|| Ok(next.value.clone())).or_abandon());
+            }
             events.next().map_or(Ok(()), |event| call(event.value, out))?;
         }
         Ok(())

@@ -135,3 +135,23 @@ fn a_panic_in_any_function_loses_only_its_own_event() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn an_event_that_cannot_be_copied_stops_a_job_that_diverts() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Unique(i64);
+    impl Clone for Unique {
+        fn clone(&self) -> Self {
+            assert!(self.0 != 1, "there is only one");
+            Self(self.0)
+        }
+    }
+    let site = Site::with(&Vec::from_iter((0..3).map(|n| event("a", n, n))));
+    let failed = run(site.settings().on_error(OnError::Divert), |job| {
+        let unique = job.read::<Event>("events", job.input()).map("wrap", |it| Unique(it.value));
+        unique.map("unwrap", |it| it.0).write("results", job.output());
+        Ok(())
+    });
+    let message = failed.unwrap_err().to_string();
+    assert!(message.contains("unwrap") && message.contains("there is only one"), "{message}");
+}

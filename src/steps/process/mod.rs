@@ -1,5 +1,9 @@
 //! The keyed step: decides what its handler sees next, among events, timers and visits.
 
+mod due;
+mod finishing;
+mod visits;
+
 use std::any::Any;
 use std::rc::Rc;
 use std::sync::Mutex;
@@ -11,12 +15,10 @@ use super::calls::Calls;
 use super::held::{HELD_EVENTS, Held};
 use super::holds::Holds;
 use super::route::{Keying, Route};
-use super::upcoming::Due;
 use crate::api::context::Scene;
 use crate::api::output::Output;
 use crate::commit::draft::Draft;
 use crate::runtime::edge::{Edge, Origin};
-use crate::runtime::environment::has_elapsed;
 use crate::runtime::finish::{NO_TIMES, Timed, Times};
 use crate::runtime::graph::NextTimer;
 use crate::runtime::guard::guard_plainly;
@@ -26,14 +28,10 @@ use crate::runtime::round::{Node, Round, earlier};
 use crate::runtime::shared::lock;
 use crate::state::external::External;
 use crate::state::journal::Durable;
-use crate::state::key::Key;
 use crate::state::keyed::Keyed;
 use crate::state::queue::Queue;
 use crate::state::walk::Walk;
 use crate::{AtEnd, Data, Handler, Result};
-
-/// How many queue entries have their keys fetched together.
-const LOOK_AHEAD: usize = 512;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
@@ -126,166 +124,6 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
             next_timer,
             output,
         })
-    }
-
-    /// Runs timers up to `timers_until` and held events up to `events_until`, merged by time.
-    /// Returns the time of the first that is left over.
-    fn run_due(
-        &mut self,
-        timers_until: Time,
-        events_until: Option<Time>,
-        round: &mut Round<'_>,
-    ) -> Result<Option<Time>> {
-        let has_tables = self.calls.keyed.link.external.get().is_some();
-        for done in 0.. {
-            let timer = self.calls.keyed.wakes.peek(timers_until)?;
-            let event = match (&mut self.held, events_until) {
-                (Some(held), Some(until)) => held.peek(until)?,
-                _ => None,
-            };
-            let next = earlier(timer, event);
-            let Some(next) = next.filter(|_| done < 4 * round.orders.portion) else {
-                // The calls that wait may set timers.
-                if self.calls.flush()? {
-                    continue;
-                }
-                return Ok(next);
-            };
-            if done % LOOK_AHEAD == 8 {
-                self.look_ahead(timers_until)?;
-            }
-            round.status.active = true;
-            self.calls.scene.watermark = self.calls.scene.watermark.max(next);
-            if timer == Some(next) {
-                let Some(entry) = self.calls.keyed.wakes.pop()? else { continue };
-                if self.calls.awaits(entry.group, &entry.item.key)? {
-                    self.calls.keyed.wakes.put_back(entry);
-                    self.calls.flush()?;
-                    continue;
-                }
-                if has_tables {
-                    self.fetch_rows(&entry.item.key, timers_until, false)?;
-                }
-                self.calls.wake(entry)?;
-            } else if let Some(queue) = &mut self.held {
-                let Some(held) = queue.pop()? else { continue };
-                if self.calls.awaits(held.group, &held.item.key)? {
-                    queue.put_back(held);
-                    self.calls.flush()?;
-                    continue;
-                }
-                if has_tables {
-                    self.fetch_rows(&held.item.key, timers_until, false)?;
-                }
-                let (key, event) = held.into_event();
-                let slot = self.calls.keyed.resolve_one(&Key::in_group(event.stamp.group, &key))?;
-                self.calls.submit(slot, Due::Event(event))?;
-            }
-        }
-        Ok(None)
-    }
-
-    fn look_ahead(&mut self, until: Time) -> Result<()> {
-        let keyed = &mut self.calls.keyed;
-        if !keyed.link.table.borrow().is_large() {
-            return Ok(());
-        }
-        let wakes = keyed
-            .wakes
-            .upcoming()
-            .take(LOOK_AHEAD)
-            .map(|wake| (wake.rank, wake.group, &wake.item.key));
-        let events = self.held.iter().flat_map(|held| held.upcoming().take(LOOK_AHEAD));
-        let entries = wakes.chain(events.map(|event| (event.rank, event.group, &event.item.key)));
-        let due = entries.filter(|(rank, ..)| rank.time <= until);
-        let keys: Vec<Key> = due.map(|(_, group, key)| Key::in_group(group, key)).collect();
-        let mut slots = Vec::new();
-        keyed.resolve(&keys, &mut slots)?;
-        keyed.warm(&[], &slots, true);
-        keyed.warm(&slots, &[], true);
-        Ok(())
-    }
-
-    /// If external state lacks the key's rows, reads them with those of the keys that are due next.
-    fn fetch_rows(&self, key: &[u8], until: Time, by_clock: bool) -> Result<()> {
-        let keyed = &self.calls.keyed;
-        let Some(external) = keyed.link.external.get().filter(|external| !external.holds(key))
-        else {
-            return Ok(());
-        };
-        let wakes = if by_clock { &keyed.clock_wakes } else { &keyed.wakes };
-        let wakes = wakes.upcoming().take(LOOK_AHEAD).map(|wake| (wake.rank, &*wake.item.key));
-        let held = self.held.iter().filter(|_| !by_clock);
-        let events = held.flat_map(|held| held.upcoming().take(LOOK_AHEAD));
-        let entries = wakes.chain(events.map(|event| (event.rank, &*event.item.key)));
-        let due = entries.filter(|(rank, _)| rank.time <= until).map(|(_, key)| key);
-        self.calls.fetch_rows(&mut due.chain([key]), &**external)
-    }
-
-    fn run_clock_timers(&mut self, round: &mut Round<'_>) -> Result<()> {
-        let until = self.until[1].max(round.orders.now);
-        for _ in 0..round.orders.portion {
-            if self.calls.keyed.clock_wakes.peek(until)?.is_none() {
-                return self.calls.flush().map(drop);
-            }
-            round.status.active = true;
-            let Some(entry) = self.calls.keyed.clock_wakes.pop()? else { continue };
-            if self.calls.awaits(entry.group, &entry.item.key)? {
-                self.calls.keyed.clock_wakes.put_back(entry);
-                self.calls.flush()?;
-                continue;
-            }
-            self.fetch_rows(&entry.item.key, until, true)?;
-            self.calls.wake(entry)?;
-        }
-        round.status.busy = true;
-        self.calls.flush().map(drop)
-    }
-
-    fn start_scheduled_visit(&mut self, round: &mut Round<'_>) -> Result<()> {
-        let (Some(period), now) = (self.options.visit_every, round.orders.now) else {
-            return Ok(());
-        };
-        if round.before.visiting || round.finishing {
-            return Ok(());
-        }
-        // The period runs from the end of a visit, so that a long one leaves time for all else.
-        if has_elapsed(*self.visited_at.get_or_insert(now), period, now) && !round.orders.pause {
-            self.walk = Some((Walk::begin(&mut self.calls.keyed)?, Purpose::Visit { began: now }));
-            self.visited_at = None;
-        }
-        Ok(())
-    }
-
-    fn continue_walk(&mut self, round: &mut Round<'_>) -> Result<()> {
-        let Some((walk, purpose)) = &mut self.walk else { return Ok(()) };
-        let slots = walk.next(&mut self.calls.keyed, round.orders.portion)?;
-        let time = match (self.stage, self.calls.scene.watermark) {
-            (Stage::Running, Time::MIN) => Time::EPOCH,
-            (Stage::Running, watermark) => watermark,
-            _ => round.before.largest_time.unwrap_or(Time::EPOCH).max(self.output.watermark()),
-        };
-        let link = &self.calls.keyed.link;
-        if let (Some(external), Purpose::Visit { .. }) = (link.external.get(), &purpose) {
-            let keys =
-                Vec::from_iter(slots.iter().map(|slot| link.table.borrow().key(*slot as usize)));
-            self.calls.fetch_rows(&mut keys.iter().map(|key| &*key.bytes), &**external)?;
-        }
-        for slot in slots.iter().map(|slot| *slot as usize) {
-            match purpose {
-                Purpose::Visit { began } => self.calls.visit(slot, time, *began)?,
-                Purpose::FindDeadlines => {
-                    self.calls.keyed.raise_to_deadlines(slot, &mut self.deadlines)?
-                }
-            }
-        }
-        self.calls.flush()?;
-        round.status.active |= !slots.is_empty();
-        if slots.len() < round.orders.portion {
-            self.walk = None;
-        }
-        round.status.visiting |= self.walk.is_some();
-        Ok(())
     }
 }
 
@@ -416,44 +254,5 @@ impl<K: Data, T: Data, H: Handler<K, T>> Node for ProcessNode<K, T, H> {
 
     fn close(&mut self) -> Result<()> {
         self.calls.handler.close()
-    }
-}
-
-impl<K: Data, T: Data, H: Handler<K, T>> Timed for ProcessNode<K, T, H> {
-    fn latest_held(&self) -> Option<Time> {
-        self.latest_held
-    }
-
-    fn run_until(&mut self, until: Times) {
-        (self.stage, self.until) = (Stage::Finishing, until);
-    }
-
-    fn jump_to(&mut self, times: Times) {
-        self.run_until(times);
-        let scene = &mut self.calls.scene;
-        (scene.watermark, scene.clock) = (scene.watermark.max(times[0]), scene.clock.max(times[1]));
-    }
-
-    fn next_due(&mut self, by_clock: bool, until: Time) -> Result<Option<Time>> {
-        let Keyed { wakes, clock_wakes, .. } = &mut self.calls.keyed;
-        if by_clock { clock_wakes.peek(until) } else { wakes.peek(until) }
-    }
-
-    fn begin_measuring(&mut self) -> Result<()> {
-        let keyed = &mut self.calls.keyed;
-        if keyed.wakes.earliest().or(keyed.clock_wakes.earliest()).is_some() {
-            self.walk = Some((Walk::begin(keyed)?, Purpose::FindDeadlines));
-        }
-        self.stage = Stage::Measuring;
-        Ok(())
-    }
-
-    fn end_measuring(&mut self) -> Times {
-        self.stage = Stage::Finishing;
-        std::mem::replace(&mut self.deadlines, NO_TIMES)
-    }
-
-    fn cut_off(&mut self, cutoffs: Times) {
-        self.calls.scene.cutoffs = cutoffs;
     }
 }

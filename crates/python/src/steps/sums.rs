@@ -79,6 +79,11 @@ impl Total {
         self.add_whole(other.whole())?;
         let Some(theirs) = &other.others else { return Ok(()) };
         let own = self.others.get_or_insert_default();
+        if (own.floats.is_some() && theirs.decimals.is_some())
+            || (own.decimals.is_some() && theirs.floats.is_some())
+        {
+            return Err(MIXED.into());
+        }
         if let Some(floats) = &theirs.floats {
             f64::merge(own.floats.get_or_insert_default(), floats);
         }
