@@ -5,36 +5,56 @@ use super::prefetch::prefetch;
 use super::table::Cells;
 use crate::Result;
 
+/// Values to a shelf. One long vector would be copied whenever it doubles, and held twice.
+const SHELF: usize = 1 << 12;
+
 pub(crate) struct Slots<V> {
-    /// Ends after the last slot that ever held a value, so unused state takes no memory.
-    values: Vec<Option<V>>,
+    /// Each ends after its last slot that ever held a value, so unused state takes no memory.
+    shelves: Vec<Vec<Option<V>>>,
     undo: Vec<(usize, Option<V>)>,
 }
 
 impl<V: Stored> Slots<V> {
     pub fn new() -> Self {
-        Self { values: Vec::new(), undo: Vec::new() }
+        Self { shelves: Vec::new(), undo: Vec::new() }
+    }
+
+    #[inline]
+    fn place(&self, slot: usize) -> Option<&Option<V>> {
+        self.shelves.get(slot / SHELF)?.get(slot % SHELF)
     }
 
     #[inline]
     pub fn get(&self, slot: usize) -> Option<&V> {
-        self.values.get(slot)?.as_ref()
+        self.place(slot)?.as_ref()
     }
 
     #[inline]
     pub fn edit(&mut self, slot: usize, undoable: bool) -> &mut Option<V> {
-        if slot >= self.values.len() {
-            self.values.resize_with(slot + 1, || None);
+        if self.place(slot).is_none() {
+            self.make_place(slot);
         }
+        let value = &mut self.shelves[slot / SHELF][slot % SHELF];
         if undoable && self.undo.last().is_none_or(|(last, _)| *last != slot) {
-            self.undo.push((slot, self.values[slot].clone()));
+            self.undo.push((slot, value.clone()));
         }
-        &mut self.values[slot]
+        value
+    }
+
+    #[inline(never)]
+    fn make_place(&mut self, slot: usize) {
+        let (number, place) = (slot / SHELF, slot % SHELF);
+        self.shelves.resize_with(self.shelves.len().max(number + 1), Vec::new);
+        let shelf = &mut self.shelves[number];
+        if number > 0 {
+            shelf.reserve_exact(SHELF - shelf.len());
+        }
+        shelf.resize_with(place + 1, || None);
     }
 
     #[inline]
     pub fn prefetch(&self, slot: usize) {
-        self.values.get(slot).into_iter().for_each(prefetch);
+        self.place(slot).into_iter().for_each(prefetch);
     }
 
     /// Ends a call: keeps its changes, or puts the copies back.
@@ -43,7 +63,7 @@ impl<V: Stored> Slots<V> {
             self.undo.clear();
         }
         while let Some((slot, old)) = self.undo.pop() {
-            self.values[slot] = old;
+            *self.edit(slot, false) = old;
         }
     }
 }
@@ -62,21 +82,28 @@ impl<V: Stored> Cells for Slots<V> {
     fn decode(&mut self, slot: usize, bytes: &[u8]) -> Result<()> {
         if !bytes.is_empty() {
             *self.edit(slot, false) = Some(V::decode(bytes)?);
-        } else if let Some(value) = self.values.get_mut(slot) {
-            *value = None;
+        } else if self.get(slot).is_some() {
+            *self.edit(slot, false) = None;
         }
         Ok(())
     }
 
     fn retain(&mut self, keep: &[bool]) {
-        let mut keep = keep.iter();
-        self.values.retain(|_| keep.next() == Some(&true));
-        self.values.shrink_to(self.values.len() * 2);
+        let mut next = 0;
+        for (shelf, keep) in std::mem::take(&mut self.shelves).into_iter().zip(keep.chunks(SHELF)) {
+            let mut values = shelf.into_iter();
+            for keep in keep {
+                if let Some(value) = values.next().flatten().filter(|_| *keep) {
+                    *self.edit(next, false) = Some(value);
+                }
+                next += usize::from(*keep);
+            }
+        }
     }
 
     fn weigh(&mut self, slot: usize) -> usize {
         let inline =
             |value: &Option<V>| size_of_val(value) + value.as_ref().map_or(0, V::heap_size);
-        self.values.get(slot).map_or(0, inline)
+        self.place(slot).map_or(0, inline)
     }
 }
