@@ -66,7 +66,7 @@ impl Calendar {
             self.opened = Some(*first.key());
             let entries = first.remove().entries.into_iter();
             self.sorted = entries.filter_map(|entry| Some((rank_of(entry)?, entry))).collect();
-            self.sorted.sort_unstable_by_key(|(rank, _)| Reverse(*rank));
+            self.sorted.sort_unstable_by(|(left, _), (right, _)| right.cmp(left));
         }
         self.first_open().map(|(rank, _)| *rank).filter(|rank| rank.time <= limit)
     }

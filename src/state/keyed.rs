@@ -11,7 +11,7 @@ use super::declare::{Binder, ColumnRef, Declarations, SOLE_STATE, State};
 use super::frame::take_cell;
 use super::journal::Durable;
 use super::key::{Key, KeyBytes};
-use super::queue::Queue;
+use super::queue::{Queue, Queued};
 use super::table::{Cells, Table};
 use super::timers::{Timers, Wake};
 use crate::commit::catalog::{StateDeclaration, StateKind};
@@ -227,6 +227,14 @@ impl<S: State> Keyed<S> {
 #[inline]
 pub(crate) fn wake_tie(key: &Key, entry: &[u8], due: Time) -> [u64; 3] {
     [(due.micros() ^ i64::MIN) as u64, u64::from(key.tag), name_order(entry)]
+}
+
+/// A wake's key, whose tag is in its rank.
+#[inline]
+pub(crate) fn woken_key(wake: &Queued<Wake>) -> Key {
+    let key = Key { bytes: wake.item.key.clone(), tag: wake.rank.tie[1] as u32, group: wake.group };
+    debug_assert_eq!(key.tag, Key::new(&key.bytes).tag);
+    key
 }
 
 /// Names in alphabetical order as far as their first bytes decide, and by hash beyond.

@@ -27,7 +27,7 @@ pub(crate) struct Root<E> {
     pub leaf_length: u32,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn search<V>(entries: &Entries<V>, key: &KeyBytes) -> Result<usize, usize> {
     if entries.len() > 4 {
         return entries.binary_search_by(|(entry, _)| entry.compare(key));

@@ -100,6 +100,7 @@ impl Table {
         self.slots.len() > 1024 || self.journal.record.spilled
     }
 
+    #[inline]
     pub fn key(&self, slot: usize) -> Key {
         let Slot { bytes, tag, group, .. } = &self.slots[slot];
         Key { bytes: bytes.clone(), tag: *tag, group: *group }

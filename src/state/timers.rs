@@ -16,6 +16,7 @@ const UNNAMED: u8 = 0;
 const NAMED: u8 = 1;
 
 /// What tells a timer from its key's others: its name, or else its time.
+#[inline]
 pub(crate) fn identity(name: Option<&str>, due: Time) -> KeyBytes {
     let Some(name) = name else {
         let mut bytes = [UNNAMED; 9];
@@ -55,6 +56,10 @@ pub(crate) struct Timers {
     pub sets: usize,
 }
 
+fn fires_at(by_clock: bool, due: Time, floor: Time) -> Time {
+    if by_clock { due } else { due.max(floor) }
+}
+
 impl Timers {
     pub fn bind(name: &str, by_clock: bool, binder: &Binder<'_>) -> Result<Self> {
         Ok(Self { tree: Tree::bind(name, binder)?, by_clock, sets: 0 })
@@ -64,10 +69,6 @@ impl Timers {
         self.tree.number()
     }
 
-    fn fires_at(&self, due: Time, floor: Time) -> Time {
-        if self.by_clock { due } else { due.max(floor) }
-    }
-
     /// `by` is the id of the call that sets it.
     pub fn set(&mut self, identity: KeyBytes, due: Time, floor: Time, by: Id) {
         self.sets += 1;
@@ -75,7 +76,7 @@ impl Timers {
         if old.is_some_and(|old| old.due == due) {
             return;
         }
-        let at = self.fires_at(due, floor);
+        let at = fires_at(self.by_clock, due, floor);
         let queued = old.map(|old| old.queued).filter(|queued| *queued < at);
         if queued.is_none() {
             self.tree.link().wake(self.number(), &identity, at, due);
@@ -95,12 +96,14 @@ impl Timers {
 
     /// Takes the timer if the queue's look at time `at` finds it due.
     pub fn take_due(&mut self, identity: &KeyBytes, at: Time) -> Option<Pending> {
-        let timer = self.tree.read(identity, |timer| *timer).filter(|timer| timer.queued == at)?;
-        let fires_at = self.fires_at(timer.due, timer.floor);
-        if fires_at <= at {
-            return self.tree.remove(identity);
-        }
-        self.tree.link().wake(self.number(), identity, fires_at, timer.due);
+        let (by_clock, mut later) = (self.by_clock, None);
+        let due = self.tree.remove_if(identity, |timer| {
+            let fires_at = fires_at(by_clock, timer.due, timer.floor);
+            later = (timer.queued == at && fires_at > at).then_some((fires_at, timer.due));
+            timer.queued == at && fires_at <= at
+        });
+        let Some((fires_at, due)) = later else { return due };
+        self.tree.link().wake(self.number(), identity, fires_at, due);
         self.tree.get_mut(identity)?.queued = fires_at;
         None
     }

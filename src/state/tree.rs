@@ -176,9 +176,17 @@ impl<E: Element> Tree<E> {
     }
 
     pub fn remove(&mut self, key: &KeyBytes) -> Option<E> {
+        self.remove_if(key, |_| true)
+    }
+
+    #[inline]
+    pub fn remove_if(&mut self, key: &KeyBytes, test: impl FnOnce(&E) -> bool) -> Option<E> {
         let mut path = Path::new();
         let (mut place, found) = self.locate(key, |place, child| path.push((place, child)))?;
         let index = found.ok()?;
+        let passes =
+            |node: &Node<E>| matches!(node, Node::Leaf(entries) if test(&entries[index].1));
+        self.read_node(place, passes)?.then_some(())?;
         let entries = self.edit_leaf(place)?;
         let (_, removed) = entries.remove(index);
         let mut emptied = entries.is_empty();

@@ -14,7 +14,7 @@ use crate::runtime::guard::{Failure, guard, guard_plainly};
 use crate::runtime::step::{Culprit, Step};
 use crate::state::external::External;
 use crate::state::key::Key;
-use crate::state::keyed::Keyed;
+use crate::state::keyed::{Keyed, woken_key};
 use crate::state::queue::Queued;
 use crate::state::table::Cells;
 use crate::state::timers::Wake;
@@ -205,8 +205,8 @@ impl<K: Data, T: Data, H: Handler<K, T>> Calls<K, T, H> {
 
     /// Follows a queue entry to its key, and fires the timer or expires the entry if it is due.
     pub fn wake(&mut self, entry: Queued<Wake>) -> Result<()> {
-        let (Wake { key, state, entry: identity }, at) = (entry.item, entry.rank.time);
-        let key = Key::in_group(entry.group, &key);
+        let key = woken_key(&entry);
+        let (Wake { state, entry: identity, .. }, at) = (entry.item, entry.rank.time);
         let slot = self.keyed.resolve_one(&key)?;
         self.keyed.enter(slot, at);
         let timers = &self.keyed.columns.timers;

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::marks::Note;
 use super::read::SourceLink;
@@ -56,7 +56,7 @@ impl<T> Intake<T> {
             while self.take_piece(round, orders, false) {}
             let notes = &mut self.notes.borrow_mut();
             let mut turn = Turn { step: &self.step, round, orders, early: false, taken: 0, notes };
-            lock(&self.schedule).end_turn(&mut turn);
+            lock_soon(&self.schedule).end_turn(&mut turn);
         }
         (self.decoded.take(), self.notes.take())
     }
@@ -67,7 +67,7 @@ impl<T> Intake<T> {
             return false;
         }
         let mut turn = Turn { step: &self.step, round, orders, early, taken: decoded.len(), notes };
-        let next = lock(&self.schedule).next(&mut turn, &self.link.marks.borrow());
+        let next = lock_soon(&self.schedule).next(&mut turn, &self.link.marks.borrow());
         decoded.push(match next {
             Ok(None) => return false,
             // A failure to cut comes after any failure to decode an earlier piece.
@@ -78,6 +78,17 @@ impl<T> Intake<T> {
         });
         true
     }
+}
+
+/// A peer holds the schedule while it cuts one piece, which takes less time than waking up does.
+fn lock_soon<T>(schedule: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..200 {
+        if let Ok(guard) = schedule.try_lock() {
+            return guard;
+        }
+        std::thread::yield_now();
+    }
+    lock(schedule)
 }
 
 pub(super) fn decode<T>(

@@ -1,13 +1,13 @@
 //! The combiner's near side: folds one round's events by key, on the worker that has them.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
-use forebay_value::{Time, hash_key};
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use forebay_value::Time;
 use serde::{Deserialize, Serialize};
 
+use super::groups::Groups;
 use super::slicer::Slicer;
 use crate::aggregate::Aggregate;
 use crate::event::Event;
@@ -24,9 +24,6 @@ const FEWEST_TO_JUDGE: usize = 1024;
 
 /// After a round in which keys hardly repeated, this many pass uncombined.
 const ROUNDS_OFF: u32 = 31;
-
-/// Odd, with its bits well mixed.
-const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// What goes to a key's owner.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,20 +50,12 @@ pub(super) struct GatherNode<T, A: Aggregate<T>> {
     slicer: Slicer,
     input: Edge<T>,
     output: Edge<Piece<T, A::Accumulator>>,
-    index: HashTable<Group>,
+    groups: Groups,
     /// Each has the stamp of its latest event, which an update then descends from. A key's only
     /// event needs no accumulator, which may be far larger.
     pieces: Vec<Event<Piece<T, A::Accumulator>>>,
     rounds_off: u32,
     diverts: bool,
-}
-
-/// The events of one key in one slice of time.
-struct Group {
-    hash: u64,
-    key: KeyBytes,
-    slice: Time,
-    piece: usize,
 }
 
 impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
@@ -77,7 +66,7 @@ impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
         input: Edge<T>,
         output: Edge<Piece<T, A::Accumulator>>,
     ) -> Self {
-        let (index, pieces, diverts) = (HashTable::new(), Vec::new(), step.diverts());
+        let (groups, pieces, diverts) = (Groups::default(), Vec::new(), step.diverts());
         Self {
             step,
             aggregate,
@@ -85,7 +74,7 @@ impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
             slicer,
             input,
             output,
-            index,
+            groups,
             pieces,
             rounds_off: 0,
             diverts,
@@ -93,42 +82,40 @@ impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
     }
 
     fn gather(&mut self, events: Vec<Event<T>>) -> Result<()> {
-        let (key_of, mut bytes) = (self.key_of.clone(), Vec::new());
+        // All keys are encoded first, since reading bytes that were just written stalls.
+        let (key_of, mut keys) = (self.key_of.clone(), Vec::with_capacity(events.len()));
         let mut key_of = key_of.borrow_mut();
+        for Event { stamp, value } in &events {
+            let start = self.groups.keys.len();
+            let encoded = guard(|| key_of(stamp, value, &mut self.groups.keys));
+            keys.push(encoded.map(|()| start..self.groups.keys.len()));
+        }
+        self.groups.pad();
         let mut events = events.into_iter();
-        // An event is moved only if it is kept.
-        while let Some(event @ Event { stamp, value }) = events.as_slice().first() {
-            bytes.clear();
-            if let Err(failure) = guard(|| key_of(stamp, value, &mut bytes)) {
-                self.step.reject(Culprit::event(*stamp, Some(value)), failure)?;
-            } else if let Some(piece) = self.earlier_piece(&bytes, stamp.time) {
-                self.join(piece, &bytes, event)?;
-            } else if let Some(Event { stamp, value }) = events.next() {
-                Event::push(&mut self.pieces, stamp, Piece::Event(value));
-                continue;
+        for key in keys {
+            // An event is moved only if it is kept.
+            let Some(event @ Event { stamp, value }) = events.as_slice().first() else { break };
+            match key {
+                Err(failure) => self.step.reject(Culprit::event(*stamp, Some(value)), failure)?,
+                Ok(key) => {
+                    let (slice, next) = (self.slicer.slice(stamp.time), self.pieces.len());
+                    match slice.and_then(|slice| self.groups.find_or_add(&key, slice, next)) {
+                        Some(piece) => self.join(piece, &key, event)?,
+                        None => {
+                            let Some(Event { stamp, value }) = events.next() else { break };
+                            Event::push(&mut self.pieces, stamp, Piece::Event(value));
+                            continue;
+                        }
+                    }
+                }
             }
             events.next();
         }
         Ok(())
     }
 
-    /// The piece that an event belongs to. If there is none, the caller must add it.
-    #[inline]
-    fn earlier_piece(&mut self, key: &[u8], time: Time) -> Option<usize> {
-        let (slice, key) = (self.slicer.slice(time)?, KeyBytes::new(key));
-        let hash = hash_key(&key) ^ (slice.micros() as u64).wrapping_mul(SCATTER).rotate_left(32);
-        let same = |group: &Group| group.key == key && group.slice == slice;
-        match self.index.entry(hash, same, |group| group.hash) {
-            Entry::Occupied(entry) => Some(entry.get().piece),
-            Entry::Vacant(entry) => {
-                entry.insert(Group { hash, key, slice, piece: self.pieces.len() });
-                None
-            }
-        }
-    }
-
-    #[inline]
-    fn join(&mut self, piece: usize, key: &[u8], event: &Event<T>) -> Result<()> {
+    #[inline(always)]
+    fn join(&mut self, piece: usize, key: &Range<usize>, event: &Event<T>) -> Result<()> {
         if matches!(self.pieces[piece].value, Piece::Event(_)) {
             self.begin_partial(piece, key)?;
         }
@@ -144,7 +131,8 @@ impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
         {
             if !self.diverts {
                 let culprit = Culprit::event(event.stamp, Some(&event.value));
-                return self.step.reject(Culprit { key: Some(key), ..culprit }, failure);
+                let key = Some(&self.groups.keys[key.clone()]);
+                return self.step.reject(Culprit { key, ..culprit }, failure);
             }
             partial.accumulator = None;
         }
@@ -155,11 +143,11 @@ impl<T: Data, A: Aggregate<T>> GatherNode<T, A> {
     }
 
     #[inline(never)]
-    fn begin_partial(&mut self, piece: usize, key: &[u8]) -> Result<()> {
+    fn begin_partial(&mut self, piece: usize, key: &Range<usize>) -> Result<()> {
         let Event { stamp, value } = &mut self.pieces[piece];
         let (stamp, accumulator) = (*stamp, Some(self.aggregate.empty()));
         let partial = Partial {
-            key: KeyBytes::new(key),
+            key: KeyBytes::new(&self.groups.keys[key.clone()]),
             earliest: Time::MAX,
             accumulator,
             events: Vec::new(),
@@ -190,7 +178,7 @@ impl<T: Data, A: Aggregate<T>> Node for GatherNode<T, A> {
             if arrived >= FEWEST_TO_JUDGE && 4 * self.pieces.len() > 3 * arrived {
                 self.rounds_off = ROUNDS_OFF;
             }
-            self.index.clear();
+            self.groups.clear();
             vec![Batch { origin, events: std::mem::take(&mut self.pieces) }]
         };
         self.slicer.pass(self.input.watermark());

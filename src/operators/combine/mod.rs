@@ -4,6 +4,7 @@
 //! those. Nothing is kept on the near side between rounds, so only the owner has state.
 
 mod gather;
+mod groups;
 mod merge;
 mod slicer;
 

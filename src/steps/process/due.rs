@@ -5,6 +5,7 @@ use forebay_value::Time;
 use super::ProcessNode;
 use crate::runtime::round::{Round, earlier};
 use crate::state::key::Key;
+use crate::state::keyed::woken_key;
 use crate::steps::upcoming::Due;
 use crate::{Data, Handler, Result};
 
@@ -74,15 +75,12 @@ impl<K: Data, T: Data, H: Handler<K, T>> ProcessNode<K, T, H> {
         if !keyed.link.table.borrow().is_large() {
             return Ok(());
         }
-        let wakes = keyed
-            .wakes
-            .upcoming()
-            .take(LOOK_AHEAD)
-            .map(|wake| (wake.rank, wake.group, &wake.item.key));
+        let wakes = keyed.wakes.upcoming().take(LOOK_AHEAD).filter(|it| it.rank.time <= until);
         let events = self.held.iter().flat_map(|held| held.upcoming().take(LOOK_AHEAD));
-        let entries = wakes.chain(events.map(|event| (event.rank, event.group, &event.item.key)));
-        let due = entries.filter(|(rank, ..)| rank.time <= until);
-        let keys: Vec<Key> = due.map(|(_, group, key)| Key::in_group(group, key)).collect();
+        let events = events.filter(|event| event.rank.time <= until);
+        let mut keys = Vec::with_capacity(LOOK_AHEAD);
+        keys.extend(wakes.map(woken_key));
+        keys.extend(events.map(|event| Key::in_group(event.group, &event.item.key)));
         let mut slots = Vec::new();
         keyed.resolve(&keys, &mut slots)?;
         keyed.warm(&[], &slots, true);

@@ -17,18 +17,29 @@ pub(super) fn specials(block: &[u8; 16]) -> u32 {
 
 /// The first quote, backslash or control character from `at` on, or else the end.
 #[inline(always)]
-pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn next_special(bytes: &[u8], at: usize) -> usize {
+    match bytes.get(at..).and_then(<[u8]>::first_chunk).map(specials) {
+        Some(found @ 1..) => at + found.trailing_zeros() as usize,
+        _ => next_special_far_off(bytes, at),
+    }
+}
+
+/// Long strides, since the last turn of a loop is seldom predicted.
+#[inline(never)]
+fn next_special_far_off(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(stride) = bytes.get(at..).and_then(<[u8]>::first_chunk::<96>) {
+        let blocks = stride.as_chunks().0.iter().rev();
+        match blocks.fold(0u128, |found, block| found << 16 | u128::from(specials(block))) {
+            0 => at += stride.len(),
+            found => return at + found.trailing_zeros() as usize,
+        }
+    }
     while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
         match specials(block) {
             0 => at += 16,
             found => return at + found.trailing_zeros() as usize,
         }
     }
-    next_special_near_end(bytes, at)
-}
-
-#[inline(never)]
-fn next_special_near_end(bytes: &[u8], at: usize) -> usize {
     (at..bytes.len()).find(|at| is_special(bytes[*at])).unwrap_or(bytes.len())
 }
 

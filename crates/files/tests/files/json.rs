@@ -62,7 +62,7 @@ struct Sparse {
 fn text(random: &mut Rng) -> String {
     let odd = ['"', '\\', '\n', '\0', '\u{1f}', '\u{7f}', ' ', '/', 'é', '\u{2028}', '🙂'];
     let rarity = random.choice([2, 20, 200]).unwrap();
-    let length = random.usize(..50);
+    let length = random.usize(..250) >> random.u8(..4);
     let mut letter = || match random.u8(..rarity) {
         0 => random.choice(odd).unwrap(),
         _ => random.alphanumeric(),

@@ -6,24 +6,34 @@ use crate::{Decimal, Error};
 
 const LARGEST_SMALL: u8 = tag::LAST_SMALL_INT - tag::ZERO;
 
-#[inline]
+#[inline(always)]
 pub(super) fn put_unsigned(out: &mut Vec<u8>, number: u128) {
-    match u8::try_from(number) {
-        Ok(small @ ..=LARGEST_SMALL) => out.push(tag::ZERO + small),
-        _ => {
-            let width = width(number);
-            out.push(tag::LAST_SMALL_INT + width);
-            put_low_bytes(out, number, width);
-        }
+    if number <= LARGEST_SMALL.into() {
+        return out.push(tag::ZERO + number as u8);
     }
+    if number >> 56 != 0 {
+        return put_wide(out, number);
+    }
+    // The tag and the digits fit in one word.
+    let width = 8 - (number as u64).leading_zeros() / 8;
+    let tagged = u64::from(tag::LAST_SMALL_INT + width as u8) << 56;
+    let end = out.len() + 1 + width as usize;
+    out.extend_from_slice(&(tagged | (number as u64) << (56 - 8 * width)).to_be_bytes());
+    out.truncate(end);
 }
 
-#[inline]
+fn put_wide(out: &mut Vec<u8>, number: u128) {
+    let width = width(number);
+    out.push(tag::LAST_SMALL_INT + width);
+    put_low_bytes(out, number, width);
+}
+
+#[inline(always)]
 pub(super) fn put_signed(out: &mut Vec<u8>, number: i128) {
-    let bits = number as u128;
-    if number >= 0 {
-        return put_unsigned(out, bits);
-    }
+    if number >= 0 { put_unsigned(out, number as u128) } else { put_negative(out, number as u128) }
+}
+
+fn put_negative(out: &mut Vec<u8>, bits: u128) {
     let width = width(!bits);
     out.push(tag::ZERO - width);
     put_low_bytes(out, bits, width);
