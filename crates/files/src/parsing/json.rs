@@ -4,6 +4,7 @@
 use std::fmt;
 
 use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::de::StrRead;
 use serde_json::value::RawValue;
@@ -158,7 +159,12 @@ impl<'de> Deserializer<'de> for Node<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
-        parser(self.text).deserialize_enum(name, variants, visitor).map_err(plainly)
+        match parser(self.text).deserialize_map(Members::default()) {
+            Ok(members) if members.entries.len() == 1 => {
+                visitor.visit_enum(MapAccessDeserializer::new(members))
+            }
+            _ => parser(self.text).deserialize_enum(name, variants, visitor).map_err(plainly),
+        }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {

@@ -195,6 +195,17 @@ fn a_value_never_runs_on_into_the_next_line() {
 }
 
 #[test]
+fn inside_an_enum_a_whole_number_may_have_a_point_and_a_bad_field_is_named() {
+    let reader = JsonReader::new(options::<Step>()).unwrap();
+    let read = |json: &str| reader.read::<Step>(json.as_bytes()).map_err(|(cause, _)| cause);
+    assert_eq!(read(r#"{"One": 12.0}"#), Ok(Step::One(12)));
+    assert_eq!(read(r#"{"Two": [12.0, "a"]}"#), Ok(Step::Two(12, "a".into())));
+    let cause = read(r#"{"Named": {"left": [1], "right": "n/a"}}"#).unwrap_err();
+    assert!(cause.contains("Named.right"), "{cause}");
+    assert!(read(r#"{"One": 12.0, "Plain": null}"#).is_err());
+}
+
+#[test]
 fn rows_are_written_as_by_serde_json() {
     let mut random = Rng::with_seed(11);
     for _ in 0..3_000 {
