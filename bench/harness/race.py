@@ -20,11 +20,14 @@ class Race:
         self.options = options
         self.results: dict[str, Result] = {}
         self.digests: dict[str, str] = {}
+        self.startups: dict[str, float] = {}
 
     def again(self, name: str, commit_seconds: int) -> "Race":
         """The same work at another commit interval, held to the same results."""
         race = Race(replace(self.work, name=name, commit_seconds=commit_seconds), self.options)
         race.digests = self.digests
+        # On one event Flink may idle for a whole interval, so the shorter one's start-up counts.
+        race.startups = {name: result.startup for name, result in self.results.items()}
         return race
 
     def chosen(self, contender: Contender) -> bool:
@@ -48,7 +51,7 @@ class Race:
         Contenders take turns, so that a machine whose speed drifts favors none of them.
         """
         chosen = list(filter(self.chosen, contenders))
-        startups = {each: self._startup(each) for each in chosen}
+        startups = {each: self.startups.get(each.name) or self._startup(each) for each in chosen}
         runs: dict[Contender, list[Usage]] = {each: [] for each in chosen}
         while chosen:
             for each in chosen:

@@ -23,6 +23,8 @@ import peer.Results;
  * that took over {@code --lost-after} seconds.
  */
 public final class Main {
+  private static final int STARTUP_RUNS = 5;
+
   record Query(int number, boolean inSql) {}
 
   public static void main(String[] args) {
@@ -49,7 +51,11 @@ public final class Main {
 
     run(cluster, config, query, input, output.resolve("warm-up"));
     Path first = Path.of(flags.get("--first"));
-    double startup = run(cluster, config, query, first, output.resolve("first"));
+    // Flink often declines so short a job's last checkpoint, and then idles until the next.
+    double startup = Double.POSITIVE_INFINITY;
+    for (int n = 0; n < STARTUP_RUNS; n++) {
+      startup = Math.min(startup, run(cluster, config, query, first, output.resolve("first" + n)));
+    }
     double seconds = 0;
     for (int n = 0; n < Integer.parseInt(flags.get("--runs")) && seconds <= lostAfter; n++) {
       // The last run's state is garbage, and no part of this one's work.
