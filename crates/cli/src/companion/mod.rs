@@ -8,6 +8,7 @@ mod grpc;
 mod process;
 pub mod wire;
 
+use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::sync::Once;
@@ -83,6 +84,9 @@ impl Companion {
                 Err(Setback::Fault(Fault::Failed(cause))) => return Err(Trouble::Failed(cause)),
                 Err(Setback::Fault(Fault::Refused(cause))) => {
                     return Err(fatal(format!("refused {}: {cause}", about())));
+                }
+                Err(Setback::Unstartable(error)) if error.kind() == ErrorKind::Interrupted => {
+                    format!("did not start: {error}")
                 }
                 Err(Setback::Unstartable(error)) => {
                     return Err(fatal(format!("cannot be started: {error}")));

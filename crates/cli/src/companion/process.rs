@@ -14,7 +14,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use tempfile::TempDir;
 
 use super::grpc::Address;
@@ -67,7 +67,15 @@ impl Process {
         let mut process = Self { address, watchdog, child: None, _folder: folder };
         // The worker's standard output may be the job's results.
         command.stdin(Stdio::piped()).stdout(io::stderr());
-        process.child = Some(command.process_group(process.group().as_raw_pid()).spawn()?);
+        let group = process.group();
+        match command.process_group(group.as_raw_pid()).spawn() {
+            Ok(child) => process.child = Some(child),
+            // A watchdog that is killed as it starts has made no group to join.
+            Err(_) if getpgid(Some(group)) != Ok(group) => {
+                return Err(io::Error::new(io::ErrorKind::Interrupted, "its watchdog was killed"));
+            }
+            Err(error) => return Err(error),
+        }
         Ok(process)
     }
 
