@@ -75,14 +75,14 @@ fn serve(mut client: &TcpStream, server: &str, fate: &dyn Fn(&Request) -> Fate) 
     let words = Vec::from_iter(head.split(' '));
     let request = Request { method: words[0].into(), path: words[1].into(), headers, body };
     let forward = || {
-        let (mut server, mut answer) = (TcpStream::connect(server)?, Vec::new());
+        let mut server = TcpStream::connect(server)?;
         let head = format!("{}\r\nconnection: close\r\n\r\n", head.trim_end());
-        server.write_all(&[head.as_bytes(), &request.body].concat())?;
-        server.read_to_end(&mut answer).map(|_| answer)
+        server.write_all(&[head.as_bytes(), &request.body].concat()).map(|()| server)
     };
+    // SeaweedFS sometimes answers and stays connected, so nothing may wait for it to hang up.
     match fate(&request) {
-        Fate::Pass => client.write_all(&forward()?),
-        Fate::LoseAnswer => forward().map(drop),
+        Fate::Pass => io::copy(&mut forward()?, &mut client).map(drop),
+        Fate::LoseAnswer => forward()?.read_exact(&mut [0]),
         Fate::HangUp => Ok(()),
         Fate::Answer(status, body) => {
             let head =
