@@ -31,7 +31,7 @@ fn needed_tables(bucket: &Bucket) -> BTreeSet<String> {
 fn spilled_state_resumes_on_an_empty_machine_and_uploads_only_what_is_new() {
     let Some(bucket) = Bucket::new() else { return };
     let (relay, purchases) =
-        (Relay::new(&bucket.endpoint, |_| Fate::Pass), by_users(42_000, 20_000));
+        (Relay::new(&bucket.endpoint, |_| Fate::Pass), by_users(42_010, 20_000));
     let run = |range: std::ops::Range<usize>, workers: &str, cache: &str| {
         bucket.site.append("a.jsonl", json_lines(&purchases[range]));
         let mut job = bucket.totals(["in", "out", &bucket.url("state")]);
@@ -45,7 +45,6 @@ fn spilled_state_resumes_on_an_empty_machine_and_uploads_only_what_is_new() {
     assert!(tables(&first, "GET").is_empty(), "it fetched what it had uploaded");
     assert!(!tables(&first, "DELETE").is_empty());
     let second = run(40_000..42_000, "3", "another");
-    assert!(reports_in(bucket.site.path("out/results")) == running_totals(&purchases));
 
     // Each table is smaller than a piece. Only a race between threads fetches one again.
     let fetched = Vec::from_iter(tables(&second, "GET").into_iter().map(name));
@@ -57,9 +56,14 @@ fn spilled_state_resumes_on_an_empty_machine_and_uploads_only_what_is_new() {
     // It goes on from the first run's tables, though a merge may replace them before it ends.
     assert!(fetched.iter().any(|table| earlier.contains(table)));
 
+    // What a merge replaces in a run's last epoch, or a crash leaves, goes in the next run.
+    bucket.put("state/store/tables/left-by-a-crash.sst", "no checkpoint names it");
+    let third = run(42_000..42_010, "1", "a-third");
+    assert!(reports_in(bucket.site.path("out/results")) == running_totals(&purchases));
+    let newest = BTreeSet::from_iter(tables(&third, "PUT").into_iter().map(name));
     let stored = BTreeSet::from_iter(bucket.list("state/store/tables"));
-    assert!(stored.is_superset(&needed));
-    assert!(stored.iter().all(|table| needed.contains(table) || later.contains(table)));
+    assert!(stored.is_superset(&needed_tables(&bucket)));
+    assert_eq!(&(&stored - &needed) - &newest, BTreeSet::new());
     assert_eq!(bucket.list("state/commits").len(), 1);
     let commit = bucket.last_commit().to_string();
     assert!(bucket.list("state/journal").iter().all(|name| commit.contains(name)));
