@@ -8,10 +8,10 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from . import _native, _processes
-from ._errors import with_causes
+from ._errors import Error, with_causes
 from ._plan import Plan, Run
 from ._summary import Summary
 
@@ -63,7 +63,7 @@ def _pausing_on(signals: Sequence[int], control: Control, wakeup: socket.socket)
 
 
 def _watch(
-    signals: Sequence[int], control: Control, wakeup: socket.socket, exits: bool, others: list[int]
+    signals: Sequence[int], control: Control, wakeup: socket.socket, insist: Callable[[int], None]
 ) -> None:
     """Python runs a signal's handler only between bytecodes, and a waiting job runs none."""
     heard, is_open = 0, True
@@ -74,10 +74,8 @@ def _watch(
             for number in (number for number in numbers if number in signals):
                 control.pause()
                 heard += 1
-                if heard > 1 and exits:
-                    os._exit(128 + number)
-                for other in others if heard == 2 else ():
-                    os.kill(other, signal.SIGKILL)
+                if heard == 2:
+                    insist(number)
         for notice in control._native.take_notices():
             logging.getLogger("forebay").warning("%s", notice)
 
@@ -88,14 +86,26 @@ def _attended(control: Control, others: list[int], *, as_program: bool) -> Itera
     heard, told = socket.socketpair()
     heard.settimeout(0.1)
     told.setblocking(False)
-    watcher = threading.Thread(
-        target=_watch, args=(signals, control, heard, as_program, others), daemon=True
-    )
+    killed = threading.Event()
+
+    def insist(number: int) -> None:
+        if as_program:
+            os._exit(128 + number)
+        for other in others:
+            killed.set()
+            os.kill(other, signal.SIGKILL)
+
+    watcher = threading.Thread(target=_watch, args=(signals, control, heard, insist), daemon=True)
     watcher.start()
     with heard, told:
         try:
             with _pausing_on(signals, control, told):
                 yield
+        except Error:
+            # Python takes two signals that came during one wait for one, and so raises nothing.
+            if killed.is_set():
+                raise KeyboardInterrupt from None
+            raise
         finally:
             # Closing would not do, if the job's own code has forked.
             told.shutdown(socket.SHUT_WR)

@@ -158,13 +158,16 @@ def go(words, workers):
     assert shown == ["[('A', 1), ('B', 1)]", "[('A', 2), ('B', 2)]"]
 
 
-def test_a_second_ctrl_c_ends_a_worker_that_is_stuck(tmp_path):
+@pytest.mark.parametrize("seconds_before", [0, 0.5])
+def test_a_second_ctrl_c_ends_a_worker_that_is_stuck(tmp_path, seconds_before):
     command = script(
         tmp_path,
-        """
+        f"""
         import os, signal, time, forebay
         first = os.getpid()
         def stall(*_):
+            if os.getpid() != first:
+                time.sleep({seconds_before})
             while os.getpid() != first:
                 os.kill(first, signal.SIGINT)
                 time.sleep(0.05)
