@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -169,6 +170,19 @@ def test_the_companion_listens_on_loopback_alone_or_the_user_is_told(folder):
     prepare(folder, ["devices"])
     is_told = "cannot be confined" in folder.run("faulty", *INPUT, workers=1)
     assert set((folder.path / "devices").read_text().split()) == {"all" if is_told else "lo"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps the port")
+def test_a_companions_port_is_kept_for_it_until_it_listens(folder):
+    prepare(folder, ["a"])
+    take_port = (
+        "import os, re, socket;"
+        "port = re.search(r'port=(\\d+)', os.environ['YT_FLOW_COMPANION_CONFIG'])[1];"
+        "socket.socket().bind(('127.0.0.1', int(port)))"
+    )
+    companion = [sys.executable, "-c", take_port]
+    worker = folder.spawn([FOREBAY, "run", "pipeline.yson", *INPUT, "--", *companion])
+    assert "Address already in use" in folder.finish(worker, status=1)
 
 
 def test_the_companion_has_the_workers_environment_but_for_the_secret(folder):

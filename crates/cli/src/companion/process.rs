@@ -3,18 +3,17 @@
 //! It runs in a process group with a watchdog: a shell that waits on a pipe from the worker, and
 //! kills the group when that closes. That covers a worker's SIGKILL, and the companion's children.
 
-use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
+use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 use super::grpc::Address;
@@ -32,6 +31,7 @@ pub struct Process {
     watchdog: Child,
     child: Option<Child>,
     _folder: Option<TempDir>,
+    _reservation: Option<Socket>,
 }
 
 impl Process {
@@ -41,18 +41,18 @@ impl Process {
             .env_remove(SECRET)
             .args(&program.arguments)
             .envs(program.environment.iter().cloned());
-        let (address, folder) = if program.is_extended {
+        let (address, folder, reservation) = if program.is_extended {
             let mut private = tempfile::Builder::new();
             let folder =
                 private.prefix("forebay-").permissions(Permissions::from_mode(0o700)).tempdir()?;
             let socket = folder.path().join("socket");
             command.env("FOREBAY_COMPANION_SOCKET", &socket);
-            (Address::Socket(socket), Some(folder))
+            (Address::Socket(socket), Some(folder), None)
         } else {
-            let port = free_port()?;
+            let (port, reservation) = reserve_port()?;
             let config = format!("{{port={port};companion_process_count=1}}");
             command.env("YT_FLOW_MODE", "Worker").env("YT_FLOW_COMPANION_CONFIG", config);
-            (Address::Loopback(port), None)
+            (Address::Loopback(port), None, reservation)
         };
         let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG, "watchdog"])
@@ -64,7 +64,8 @@ impl Process {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| io::Error::other(format!("its watchdog needs /bin/sh: {error}")))?;
-        let mut process = Self { address, watchdog, child: None, _folder: folder };
+        let mut process =
+            Self { address, watchdog, child: None, _folder: folder, _reservation: reservation };
         // The worker's standard output may be the job's results.
         command.stdin(Stdio::piped()).stdout(io::stderr());
         let group = process.group();
@@ -114,20 +115,15 @@ impl Drop for Process {
     }
 }
 
-/// Flow's SDKs share a port that is taken, so no two workers may be given the same.
-fn free_port() -> io::Result<u16> {
-    static RECENT: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    if recent.len() > 1024 {
-        recent.clear();
-    }
-    let mut passed_over = Vec::new();
-    loop {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let port = listener.local_addr()?.port();
-        if recent.insert(port) {
-            return Ok(port);
-        }
-        passed_over.push(listener);
-    }
+/// A free port, and a socket that keeps the system from giving it to anyone else.
+///
+/// Flow's SDKs share a port that is taken, so a worker could otherwise reach another's companion.
+fn reserve_port() -> io::Result<(u16, Option<Socket>)> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+    // With this, and as it never listens, it does not stand in the companion's way.
+    socket.set_reuse_address(true)?;
+    socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
+    let address = socket.local_addr()?.as_socket().ok_or(io::ErrorKind::AddrNotAvailable)?;
+    // Other systems may route the worker's connection to it.
+    Ok((address.port(), cfg!(target_os = "linux").then_some(socket)))
 }
