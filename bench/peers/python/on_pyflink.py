@@ -79,6 +79,7 @@ for option, value in {
     "rest.bind-port": 0,
     "restart-strategy.type": "none",
     "heartbeat.timeout": "30min",
+    "source.reader.close.timeout": "50",
     "parallelism.default": 2,
     "pipeline.object-reuse": "true",
     "execution.checkpointing.interval": f"{asked.commit_seconds}s",

@@ -32,6 +32,8 @@ public final class Cluster {
     config.setString("restart-strategy.type", "none");
     // A long collection must not look like a lost task manager.
     config.setString("heartbeat.timeout", "30min");
+    // Now and then a finished reader hangs as it closes, for all of this time: 30,000 ms by default.
+    config.setString("source.reader.close.timeout", "50");
 
     config.setString("parallelism.default", flags.get("--workers"));
     config.setString("pipeline.object-reuse", "true");
